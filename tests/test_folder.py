@@ -22,7 +22,7 @@ def test_a_copy_gives_the_same_answers(own_folder, model, states):
 
 def test_a_folder_of_version_1_answers_as_it_did(tmp_path):
     """The answers were recorded in float32, and bfloat16 moves them a little."""
-    with tarfile.open(Path(__file__).parent / "stored/model-1.tar.xz") as archive:
+    with tarfile.open(Path(__file__).parent / "released/model-1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     old, recorded = nextmove.load(tmp_path / "model-1"), json.loads((tmp_path / "model-1/answers.json").read_text())
     assert old.name == recorded["name"]
