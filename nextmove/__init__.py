@@ -3,13 +3,13 @@
 The names in `__all__` and the command line are the public interface. Every submodule is private.
 """
 
+from nextmove.agent.llm import Completion, OpenAILLM
+from nextmove.agent.loop import Agent
+from nextmove.agent.reflexion import Reflexion
+from nextmove.agent.runs import Run, RunError
 from nextmove.errors import NextmoveError
 from nextmove.gate.gate import Gate
-from nextmove.gate.llm import Completion, OpenAILLM
-from nextmove.gate.loop import Agent
-from nextmove.gate.reflexion import Reflexion
 from nextmove.gate.results import Call, Escalate, Narrow, Reply
-from nextmove.gate.runs import Run, RunError
 from nextmove.model.answering import Model, load
 
 __all__ = [

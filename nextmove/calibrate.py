@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from nextmove.calibration.promise import NO_WISHES, Wishes, promise_of, with_thresholds
+from nextmove.conversation.tools import ToolFiles
 from nextmove.data.catalogs import Given
 from nextmove.data.logs import MIN_TASKS, read_logs
 from nextmove.data.reading import DEFAULTS, Options
-from nextmove.data.tools import ToolFiles
 from nextmove.errors import NextmoveError
 from nextmove.evaluate.metrics import done_figures, figures
 from nextmove.evaluate.predictions import Prediction, choice_columns, done_columns, predict, progress
 from nextmove.gate.policy import Policy
-from nextmove.gate.promising import NO_WISHES, Wishes, promise_of, with_thresholds
 from nextmove.model.arrays import Floats
+from nextmove.model.encoder.runtimes import choose_device
 from nextmove.model.engine import load_trained
 from nextmove.model.folder import Temperatures, read_manifest, task_key, write_manifest
-from nextmove.model.runtimes import choose_device
 
 # Logs without one mistake would drive a temperature to zero, and so every answer to certainty.
 _COLDEST, _HOTTEST = 0.25, 100

@@ -16,21 +16,20 @@ from accelerate.utils import set_seed
 from safetensors.numpy import save_file
 
 from nextmove.calibrate import cross_fitted, fit_temperatures, require_tasks, score
+from nextmove.calibration.promise import NO_WISHES, Wishes, promise_of, with_thresholds
+from nextmove.conversation.tools import ToolFiles
 from nextmove.data.catalogs import Given
 from nextmove.data.logs import MIN_TASKS, Logs, read_logs
 from nextmove.data.reading import DEFAULTS, IN_MEMORY, Options, Sources, are_paths, paths_in
-from nextmove.data.tools import ToolFiles
 from nextmove.errors import NextmoveError
 from nextmove.evaluate.baselines import counts_agreement, fit_baselines
 from nextmove.evaluate.predictions import Prediction, progress
-from nextmove.gate.promising import NO_WISHES, Wishes, promise_of, with_thresholds
 from nextmove.labelled.rows import Lesson, separate
 from nextmove.labelled.train import learn, learnable, train_on_rows
 from nextmove.model.arrays import one_blas_thread
-from nextmove.model.candidates import Candidates
-from nextmove.model.default import SHIPPED, default_folder
-from nextmove.model.encoder import DEFAULT_ENCODER, Encoder
-from nextmove.model.features import Featurizer
+from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
+from nextmove.model.encoder.pretrained import load_pretrained
+from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.folder import (
     ARGUMENTS,
     BASELINES,
@@ -45,15 +44,16 @@ from nextmove.model.folder import (
     task_key,
     write_manifest,
 )
-from nextmove.model.intent import fit_intents
-from nextmove.model.pretrained import load_pretrained
-from nextmove.model.runtimes import choose_device, open_runtime
+from nextmove.model.handmade.features import Featurizer
+from nextmove.model.handmade.options import Candidates
+from nextmove.model.routing.intent import fit_intents
+from nextmove.model.shipped import SHIPPED, default_folder
 from nextmove.training.arguments import fit_arguments
 from nextmove.training.examples import FOLDS, Examples, assign_folds
-from nextmove.training.fit import fit_head, held_out_predictions
-from nextmove.training.regimes import FRESH
-from nextmove.training.resuming import OldModel
-from nextmove.training.rows import write_rows
+from nextmove.training.handmade.fit import fit_head, held_out_predictions
+from nextmove.training.handmade.regimes import FRESH
+from nextmove.training.handmade.resuming import OldModel
+from nextmove.training.handmade.rows import write_rows
 from nextmove.training.tune import tune_encoder
 
 logger = logging.getLogger("nextmove")

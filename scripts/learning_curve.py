@@ -9,12 +9,12 @@ from pathlib import Path
 from random import Random
 
 from nextmove.calibrate import score
-from nextmove.data.containers import read_records
+from nextmove.data.files.containers import read_records
 from nextmove.data.logs import iter_episodes
 from nextmove.evaluate.predictions import predict
-from nextmove.model.default import default_folder
 from nextmove.model.engine import load_trained
 from nextmove.model.folder import task_key
+from nextmove.model.shipped import default_folder
 from nextmove.train import Settings, train
 
 

@@ -9,7 +9,7 @@ import argparse
 from pathlib import Path
 
 import nextmove
-from nextmove.data.containers import read_records
+from nextmove.data.files.containers import read_records
 from nextmove.evaluate.run import evaluate
 from nextmove.tables import print_table
 from nextmove.train import Settings, train

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from nextmove.calibration.promise import replay_held_out
+from nextmove.calibration.thresholds import Promise, acts_of, is_read
 from nextmove.data.logs import read_logs
-from nextmove.gate.promising import replay_held_out
-from nextmove.gate.thresholds import Promise, acts_of, is_read
 from nextmove.model.folder import read_manifest
 from nextmove.training.examples import assign_folds
 

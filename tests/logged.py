@@ -4,9 +4,9 @@ import json
 from unittest import mock
 
 from nextmove import Call, Escalate, Gate
+from nextmove.conversation.states import read_state, router_state
 from nextmove.data.episodes import REPLY
 from nextmove.data.logs import iter_episodes
-from nextmove.data.states import read_state, router_state
 from nextmove.data.synthetic import TOOLS
 
 SHARES = {REPLY: 0.1, "find_member": 0.7, "list_loans": 0.2}

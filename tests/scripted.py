@@ -9,9 +9,9 @@ from itertools import count
 from types import SimpleNamespace
 
 from nextmove import Escalate, OpenAILLM
-from nextmove.data.states import read_state
+from nextmove.conversation.states import read_state
+from nextmove.conversation.tools import openai_tool
 from nextmove.data.synthetic import TOOLS
-from nextmove.data.tools import openai_tool
 from nextmove.gate.rules import read_rules
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10

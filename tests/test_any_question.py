@@ -13,17 +13,17 @@ import pytest
 from conftest import QUESTIONS
 
 import nextmove
-from nextmove.data.states import read_state
+from nextmove.conversation.states import read_state
+from nextmove.model.encoder.runtimes import open_runtime
 from nextmove.model.engine import Engine
+from nextmove.model.entailment.passages import MAX_PASSAGES, Passages
+from nextmove.model.entailment.paths import selected
+from nextmove.model.entailment.statements import affirmed, answered, statement
 from nextmove.model.folder import Manifest
-from nextmove.model.passages import MAX_PASSAGES, Passages
-from nextmove.model.paths import selected
+from nextmove.model.handmade.event_facts import stems
 from nextmove.model.questions import parse_questions
-from nextmove.model.reading import stems
-from nextmove.model.runtimes import open_runtime
-from nextmove.model.statements import affirmed, answered, statement
 from nextmove.serve import service
-from nextmove.serve.wire import read_request
+from nextmove.serve.jev.request import read_request
 
 LOST = {"type": "noul", "instructions": "Is the parcel lost?"}
 

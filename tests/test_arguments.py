@@ -8,7 +8,7 @@ import pytest
 from nextmove.data.episodes import Episode, Event, Tool
 from nextmove.data.logs import read_logs
 from nextmove.data.writing import episode_line
-from nextmove.model.arguments import Filler, Weights, closed_values
+from nextmove.model.arguments.filler import Filler, Weights, closed_values
 from nextmove.training.arguments import fit_arguments
 from nextmove.training.examples import assign_folds
 

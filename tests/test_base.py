@@ -11,15 +11,15 @@ from nextmove.base import build, recipe
 from nextmove.base.disguises import resized, reworded
 from nextmove.base.written.functions import function_episodes
 from nextmove.base.written.generate import written_episodes
+from nextmove.conversation.states import read_state
+from nextmove.conversation.tools import openai_tool
 from nextmove.data.episodes import REPLY, Tool
-from nextmove.data.states import read_state
 from nextmove.data.synthetic import write_synthetic_log
-from nextmove.data.tools import openai_tool
-from nextmove.model.default import SHIPPED, chosen_folder, default_folder
 from nextmove.model.folder import ENGLISH, read_manifest
-from nextmove.model.language import English
-from nextmove.model.parameters import outline
+from nextmove.model.handmade.parameters import outline
 from nextmove.model.questions import DONE, NEXT_ACTION
+from nextmove.model.routing.language import English
+from nextmove.model.shipped import SHIPPED, chosen_folder, default_folder
 from nextmove.train import Settings, train
 
 
@@ -175,7 +175,7 @@ def test_the_gate_takes_it_when_no_model_is_named(base):
 
 
 def test_few_tasks_start_from_it(base, tmp_path, monkeypatch):
-    monkeypatch.setattr("nextmove.training.fit._MIN_STEPS", 20)
+    monkeypatch.setattr("nextmove.training.handmade.fit._MIN_STEPS", 20)
     write_synthetic_log(log := tmp_path / "log.jsonl", tasks=5, seed=0)
     manifest = train([log], tmp_path / "model", Settings(device="cpu"))
     assert (manifest.data["from"], manifest.general, manifest.is_base) == (base.name, True, False)
@@ -220,7 +220,7 @@ def test_a_disguise_still_offers_every_tool_that_is_called():
 def test_the_recipe_builds_a_model_and_scores_the_sources_that_are_left_out(tiny_encoder, tmp_path, monkeypatch):
     sources = {"written": list(written_episodes(rounds=1))[::9], "functions": list(function_episodes())}
     monkeypatch.setattr(recipe, "PORTIONS", {"written": recipe.Portion(-1, 20), "functions": recipe.Portion(0, 90, 0)})
-    monkeypatch.setattr("nextmove.training.fit._MIN_STEPS", 20)
+    monkeypatch.setattr("nextmove.training.handmade.fit._MIN_STEPS", 20)
     manifest = build.build(sources, tmp_path / "base", str(tiny_encoder), "cpu")
     assert (manifest.data["sources"], [*manifest.held_out]) == (["written", "functions"], ["functions"])
     shares = choose(nextmove.load(tmp_path / "base"), state(BERTH), NAMED | KINDS)["probabilities"]

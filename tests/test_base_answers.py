@@ -9,19 +9,19 @@ from logged import records
 
 import nextmove
 from nextmove.calibrate import calibrate
+from nextmove.conversation.states import read_state
 from nextmove.data.episodes import REPLY, Tool
-from nextmove.data.states import read_state
 from nextmove.gate.remote import Remote
 from nextmove.gate.served import GatedEngine
 from nextmove.labelled.rows import separate
 from nextmove.labelled.train import train_on_rows
-from nextmove.model.arguments import closed_values
-from nextmove.model.default import default_folder
+from nextmove.model.arguments.filler import closed_values
 from nextmove.model.folder import ENCODER, ENGLISH
-from nextmove.model.language import English
 from nextmove.model.questions import MAX_OPTIONS, NEXT_ACTION, agent_questions, parse_questions
-from nextmove.serve.recording import Recording
-from nextmove.serve.wire import Ask
+from nextmove.model.routing.language import English
+from nextmove.model.shipped import default_folder
+from nextmove.serve.jev.recording import Recording
+from nextmove.serve.jev.request import Ask
 from nextmove.train import Settings
 
 NAMED = {"get_order": "Look up an order.", "get_time": "Get the current time."}
@@ -93,7 +93,7 @@ def test_the_tools_decide_between_asking_and_giving_up_though_none_is_offered(ba
 
 def test_listed_tools_that_are_left_unread_are_reported(base, monkeypatch):
     assert not base.ask(state(), choice(KINDS | CALL))["q"]["x_truncated"]
-    monkeypatch.setattr("nextmove.model.trained.MAX_OPTIONS", 1)
+    monkeypatch.setattr("nextmove.model.answerers.step.MAX_OPTIONS", 1)
     assert base.ask(state(), choice(KINDS | CALL))["q"]["x_truncated"]
 
 

@@ -18,8 +18,8 @@ from langchain_typesafe import Choice, Noul, Score, TypeSafeClassifier
 from pydantic import BaseModel, Field
 from pydantic_ai import Agent
 
-from nextmove.launch import running_server
 from nextmove.serve.body import decompress
+from nextmove.serve.launch import running_server
 
 JS = Path(__file__).parent / "js"
 ALL_TYPES = QUESTIONS | {"mood": {"type": "score", "instructions": "How happy?", "criteria": ["sad", "calm", "glad"]}}

@@ -7,7 +7,7 @@ import torch
 from conftest import QUESTIONS, run_command
 
 from nextmove.evaluate.metrics import figures
-from nextmove.launch import request_body, running_server
+from nextmove.serve.launch import request_body, running_server
 
 
 def test_evaluate_matches_what_a_client_measures(folder, new_log, states, decisions):

@@ -12,7 +12,8 @@ from datasets import Dataset, DatasetDict
 from in_dialects import EXPECTED, LOAN, TOOLS, actions, calls_to_model, is_the_loan, read, write
 from pyarrow import parquet
 
-from nextmove.data import sorting, threads
+from nextmove.data.assembly import grouping as sorting
+from nextmove.data.assembly import joining as threads
 from nextmove.data.episodes import REPLY
 from nextmove.data.logs import iter_episodes, read_logs
 from nextmove.data.reading import Pass

@@ -26,12 +26,12 @@ from logged import (
 )
 
 from nextmove import Narrow, NextmoveError, Reply
+from nextmove.conversation.states import read_state
+from nextmove.data.decision_log import deltas
 from nextmove.data.episodes import REPLY
 from nextmove.data.logs import read_logs
 from nextmove.data.reading import Options, Pass
-from nextmove.data.states import read_state
 from nextmove.data.synthetic import TOOLS
-from nextmove.gate import deltas
 from nextmove.gate.log import Recorder
 
 ACTIONS = [REPLY, "find_member", "list_loans", "search_catalog", REPLY]

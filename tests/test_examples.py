@@ -8,8 +8,8 @@ from scripted import ScriptedGate, calls, says, scripted_endpoint, shown
 
 import nextmove
 from nextmove import Call, Escalate, Narrow, Reply
+from nextmove.conversation.states import read_state
 from nextmove.data.logs import iter_episodes
-from nextmove.data.states import read_state
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 REQUEST = "Please renew Emma. My card number is 12345."

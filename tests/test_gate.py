@@ -11,14 +11,14 @@ from conftest import QUESTIONS, contents, run_command
 
 from nextmove import Call, Escalate, Gate, NextmoveError
 from nextmove.calibrate import calibrate
+from nextmove.calibration.promise import Wishes
+from nextmove.conversation.states import chat_state, router_state
 from nextmove.data.logs import iter_episodes
-from nextmove.data.states import chat_state, router_state
 from nextmove.data.synthetic import TOOLS, write_synthetic_log
 from nextmove.evaluate.verdict import thresholds_in_words
-from nextmove.gate.promising import Wishes
 from nextmove.gate.results import result_json
-from nextmove.launch import post, request_body, running_server
 from nextmove.model.folder import read_manifest
+from nextmove.serve.launch import post, request_body, running_server
 from nextmove.train import train
 
 LISTED = [

@@ -1,8 +1,8 @@
 import pytest
 
 from nextmove.data.episodes import Event
-from nextmove.model.history import MAX_EVENTS_OF_A_KIND, History, readable
-from nextmove.model.reading import read_event, shape
+from nextmove.model.handmade.event_facts import read_event, shape
+from nextmove.model.handmade.history import MAX_EVENTS_OF_A_KIND, History, readable
 
 
 def history(*events, ordered=True):

@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 from safetensors.numpy import load, load_file, save
 
-from nextmove.model.default import SHIPPED
-from nextmove.model.encoder import DEFAULT_ENCODER
+from nextmove.model.encoder.encoder import DEFAULT_ENCODER
 from nextmove.model.folder import INTENTS
-from nextmove.model.intent import Intents, fit_intents
+from nextmove.model.routing.intent import Intents, fit_intents
+from nextmove.model.shipped import SHIPPED
 
-TRAINING = tomllib.loads(files("nextmove.model").joinpath("wordings.toml").read_text(encoding="utf-8"))
+TRAINING = tomllib.loads(files("nextmove.model.routing").joinpath("wordings.toml").read_text(encoding="utf-8"))
 HELD_OUT = tomllib.loads(Path(__file__).with_name("held_out_wordings.toml").read_text(encoding="utf-8"))
 
 

@@ -10,15 +10,15 @@ from conftest import QUESTIONS
 import nextmove
 from nextmove import NextmoveError
 from nextmove.cli import _parser
-from nextmove.data.spreadsheets import read_table
+from nextmove.data.files.spreadsheets import read_table
 from nextmove.data.synthetic import write_synthetic_log
 from nextmove.labelled import fit
 from nextmove.labelled.rows import separate
+from nextmove.model.answerers.classifier import Sample
 from nextmove.model.arrays import unit
-from nextmove.model.classifier import Sample
+from nextmove.model.encoder.runtimes import open_runtime
 from nextmove.model.engine import Engine
 from nextmove.model.folder import read_manifest
-from nextmove.model.runtimes import open_runtime
 from nextmove.train import Settings, train
 
 TEAMS = {"billing": "my invoice is wrong", "technical": "the screen froze", "sales": "quote for more seats"}

@@ -16,10 +16,10 @@ import pytest
 from conftest import QUESTIONS
 from starlette.requests import Request
 
-from nextmove.launch import post, request_body, running_server
 from nextmove.serve.body import MAX_BYTES, BodyReader, decompress, zstd
+from nextmove.serve.jev.request import LONG_CONTEXT_HEADER, count_tokens
+from nextmove.serve.launch import post, request_body, running_server
 from nextmove.serve.refusals import Overloaded, Refusal
-from nextmove.serve.wire import LONG_CONTEXT_HEADER, count_tokens
 
 GOOD = request_body("Please renew Emma.", QUESTIONS)
 COMPRESSORS = {"gzip": gzip.compress, "x-gzip": gzip.compress, "zstd": zstd.compress}

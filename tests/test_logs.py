@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from nextmove.data import json_files
-from nextmove.data.containers import read_records
 from nextmove.data.episodes import REPLY, Event, Tool
+from nextmove.data.files import json_files
+from nextmove.data.files.containers import read_records
 from nextmove.data.logs import iter_episodes, read_logs
 from nextmove.errors import NextmoveError
 

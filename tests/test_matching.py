@@ -5,13 +5,13 @@ import pytest
 
 from nextmove.data.episodes import Event
 from nextmove.model.arrays import unit
-from nextmove.model.conditions import condition_terms
-from nextmove.model.history import History
+from nextmove.model.encoder.tokens import Texts, Tokens
+from nextmove.model.handmade.conditions import condition_terms
+from nextmove.model.handmade.event_facts import read_event
+from nextmove.model.handmade.history import History
+from nextmove.model.handmade.pair_facts import IS_REPLY, PROMINENCE
 from nextmove.model.literals import kind_taken, literals, without_literals
-from nextmove.model.pair_features import IS_REPLY, PROMINENCE
-from nextmove.model.reading import read_event
-from nextmove.model.tokens import Texts, Tokens
-from nextmove.training.rows import _thinned
+from nextmove.training.handmade.rows import _thinned
 
 REQUEST = "Don't move \u201cBook club\u201d to 2027-05-01 at 9:30; it's 12 for Ann Lee (ann@example.com), W123456."
 

@@ -13,9 +13,10 @@ from hypothesis import strategies as st
 from in_dialects import LOAN, WRITERS, calls_to_model, is_the_loan, read, write
 from pyarrow import parquet
 
-from nextmove.data import columns, json_files, records
-from nextmove.data.records import MOST_LEVELS
-from nextmove.data.states import read_state
+from nextmove.conversation.states import read_state
+from nextmove.data.files import json_files, records
+from nextmove.data.files import parquet as columns
+from nextmove.data.files.records import MOST_LEVELS
 from nextmove.errors import NextmoveError
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=300)

@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 
+from nextmove.conversation.openai_chat import arguments_text, events
+from nextmove.conversation.states import chat_state, read_state
 from nextmove.data.episodes import REPLY, Event, Tool
-from nextmove.data.openai_chat import arguments_text, events
 from nextmove.data.reading import Pass
-from nextmove.data.states import chat_state, read_state
 from nextmove.errors import NextmoveError
 
 USER = {"role": "user", "content": "hi"}

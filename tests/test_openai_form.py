@@ -6,11 +6,11 @@ import pytest
 from conftest import OPTIONS, QUESTIONS
 from openai.types import Decision
 
-from nextmove.launch import running_server
 from nextmove.model.questions import DONE, NEXT_ACTION
-from nextmove.serve.openai_form import error_body, to_jev
+from nextmove.serve.jev.openai_decisions import error_body, to_jev
+from nextmove.serve.jev.request import LONG_CONTEXT_HEADER, read_request
+from nextmove.serve.launch import running_server
 from nextmove.serve.refusals import Overloaded, Refusal
-from nextmove.serve.wire import LONG_CONTEXT_HEADER, read_request
 
 KEY = "test-key"
 PREDICATE = {"type": "predicate", "instructions": DONE}

@@ -12,13 +12,15 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 from starlette.testclient import TestClient
 
-from nextmove.launch import request_body, running_server
 from nextmove.model.questions import MAX_LEVELS, MAX_OPTIONS
-from nextmove.serve import body, openai_form, wire
+from nextmove.serve import body
 from nextmove.serve.app import create_app
+from nextmove.serve.jev import openai_decisions as openai_form
+from nextmove.serve.jev import request as wire
+from nextmove.serve.launch import request_body, running_server
 from nextmove.serve.refusals import Overloaded, Refusal
 
-DOCUMENT = json.loads(files("nextmove.serve").joinpath("openapi.json").read_text())
+DOCUMENT = json.loads(files("nextmove.serve").joinpath("jev/openapi.json").read_text())
 SCHEMA = schemathesis.openapi.from_dict(DOCUMENT)
 OPERATIONS = {each.ok().path: each.ok() for each in SCHEMA.get_all_operations()}
 POSTS = [path for path, operation in OPERATIONS.items() if operation.method == "post"]

@@ -8,10 +8,10 @@ import pytest
 from in_dialects import EXPECTED, LOAN, THOUGHT, WRITERS, actions, calls_to_model, is_the_loan, read, write
 from test_containers import genai, span
 
+from nextmove.cli.inspecting.tally import Tally
 from nextmove.data.catalogs import Given
 from nextmove.data.episodes import REPLY
 from nextmove.data.reading import Pass
-from nextmove.inspecting.tally import Tally
 
 ASK = ("user", "Go.")
 

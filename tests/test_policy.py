@@ -7,7 +7,7 @@ from nextmove.data.episodes import REPLY, Event, Tool
 from nextmove.gate.policy import Opinion, Policy, Thresholds
 from nextmove.gate.rules import read_rules
 from nextmove.gate.schemas import fits
-from nextmove.model.arguments import Filling
+from nextmove.model.arguments.filler import Filling
 
 SCHEMA = {"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]}
 TOOLS = {name: Tool(name, "", SCHEMA, read_only=name != "send") for name in ("search", "read", "list", "send")}

@@ -7,13 +7,13 @@ import pytest
 from conftest import run_command
 
 import nextmove
-from nextmove.data.containers import read_records
+from nextmove.conversation.states import chat_state
+from nextmove.conversation.tools import read_tools
 from nextmove.data.episodes import REPLY
+from nextmove.data.files.containers import read_records
 from nextmove.data.logs import iter_episodes
-from nextmove.data.states import chat_state
-from nextmove.data.strangers import strangers
-from nextmove.data.tools import read_tools
 from nextmove.model.questions import agent_questions
+from nextmove.training.distractors import strangers
 
 UNSEEN = {
     "name_bird": ("Identify a bird from its description.", "What bird has a red breast and sings at night?"),

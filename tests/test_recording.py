@@ -9,14 +9,14 @@ import pytest
 from conftest import OPTIONS, QUESTIONS, run_command, wait_until
 from logged import actions, conversation, read, records
 
+from nextmove.conversation.states import chat_state
 from nextmove.data.episodes import REPLY
-from nextmove.data.states import chat_state
 from nextmove.data.synthetic import TOOLS
-from nextmove.launch import request_body, running_server
 from nextmove.model.folder import Manifest, read_manifest, write_manifest
 from nextmove.model.questions import agent_questions
-from nextmove.serve.recording import Recording
-from nextmove.serve.wire import FILL_HEADER, Ask
+from nextmove.serve.jev.recording import Recording
+from nextmove.serve.jev.request import FILL_HEADER, Ask
+from nextmove.serve.launch import request_body, running_server
 from nextmove.train import train
 
 MOOD = {"mood": {"type": "choice", "instructions": "How does the user feel?", "criteria": {"sad": "", "glad": ""}}}
@@ -121,7 +121,7 @@ def test_a_fault_in_recording_is_logged_without_its_message(tmp_path, caplog):
 
 
 def test_a_first_model_is_trained_on_what_the_base_model_recorded(tmp_path, new_log, settings, monkeypatch):
-    monkeypatch.setattr("nextmove.training.fit._MIN_STEPS", 1)
+    monkeypatch.setattr("nextmove.training.handmade.fit._MIN_STEPS", 1)
     path, episodes = tmp_path / "asked.jsonl", [each for each in read(new_log) if each.successful]
     with running_server("--record", path) as server, httpx.Client(base_url=server.url) as client:
         for episode in episodes:

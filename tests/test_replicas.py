@@ -17,7 +17,7 @@ from conftest import QUESTIONS
 from prometheus_client.parser import text_string_to_metric_families
 from typesafe_sdk import RetryPolicy, TypeSafeClient
 
-from nextmove.launch import request_body, running_server
+from nextmove.serve.launch import request_body, running_server
 
 CONFIGURATION = Path(__file__).parents[1] / "examples" / "nginx.conf"
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")  # which Debian leaves off a user's PATH

@@ -23,8 +23,8 @@ from nextmove.evaluate.report.run import Request, write_report
 from nextmove.evaluate.report.tallies import Tallies
 from nextmove.evaluate.report.timelines import Row, Ruling, parts
 from nextmove.evaluate.run import evaluate
-from nextmove.model.default import default_folder
 from nextmove.model.folder import BASELINES, MANIFEST, read_manifest, seal
+from nextmove.model.shipped import default_folder
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--<script>\"'&amp;{{7*7}}$\\frac{$"
 ODD_TOOL = f"tool{MARKUP}"

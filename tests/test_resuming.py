@@ -21,8 +21,8 @@ from nextmove.gate.policy import Policy
 from nextmove.model.folder import ARGUMENTS, HEAD, read_manifest, task_key, write_manifest
 from nextmove.model.questions import agent_questions
 from nextmove.train import train
-from nextmove.training.regimes import RESUMED
-from nextmove.training.resuming import OldModel
+from nextmove.training.handmade.regimes import RESUMED
+from nextmove.training.handmade.resuming import OldModel
 
 PAY = Tool("pay_fine", "Settle what a member owes.", {"type": "object", "properties": {"card": {"type": "string"}}})
 RULE = {"tool": "renew_loan", "lookup": ["list_loans"], "argument": None}
@@ -42,8 +42,8 @@ def write_decisions(path, tasks=6, **options):
 
 @pytest.fixture
 def briefly(monkeypatch):
-    monkeypatch.setattr("nextmove.training.fit._MIN_STEPS", 1)
-    monkeypatch.setattr("nextmove.training.resuming.RESUMED", RESUMED._replace(epochs=1))
+    monkeypatch.setattr("nextmove.training.handmade.fit._MIN_STEPS", 1)
+    monkeypatch.setattr("nextmove.training.handmade.resuming.RESUMED", RESUMED._replace(epochs=1))
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from nextmove.gate.risk import Acts, fewest_tasks, lowest_threshold, p_value, smallest_shortlist, tasks_needed
+from nextmove.calibration.risk import Acts, fewest_tasks, lowest_threshold, p_value, smallest_shortlist, tasks_needed
 
 
 def world(rng, tasks, overconfidence=1.0):

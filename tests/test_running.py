@@ -23,10 +23,10 @@ from prometheus_client.parser import text_string_to_metric_families
 import nextmove
 from nextmove.bench.agents import Agents
 from nextmove.data.logs import iter_episodes
-from nextmove.launch import request_body, running_server
 from nextmove.model.folder import Temperatures, read_manifest, write_manifest
 from nextmove.serve.app import _error
-from nextmove.serve.wire import LONG_CONTEXT_HEADER
+from nextmove.serve.jev.request import LONG_CONTEXT_HEADER
+from nextmove.serve.launch import request_body, running_server
 
 STATE = "My secret card is 48213."
 GOOD = request_body(STATE, QUESTIONS)

@@ -5,8 +5,8 @@ import pytest
 from conftest import QUESTIONS
 from typesafe_sdk import TypeSafeClient
 
-from nextmove.launch import request_body, running_server
 from nextmove.serve.app import _json
+from nextmove.serve.launch import request_body, running_server
 
 
 @pytest.fixture(scope="module")

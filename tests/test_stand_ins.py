@@ -6,6 +6,7 @@ from conftest import run_command
 from world_tasks import arguments_of, world_of
 
 from nextmove import Agent, Completion, Gate, Narrow, Reflexion
+from nextmove.agent.calls import call_message
 from nextmove.bench.world.catalog import CATALOG, TOOL_LIST, TOOLS
 from nextmove.bench.world.difficulty import measure_difficulty, stand_in_figures
 from nextmove.bench.world.judge import judge
@@ -16,9 +17,8 @@ from nextmove.bench.world.simulate import write_logs
 from nextmove.bench.world.splits import make_tasks, material
 from nextmove.bench.world.stand_ins import CHEAP, IDEAL, STRONG, StandIn
 from nextmove.bench.world.world import World
+from nextmove.conversation.tools import read_tools
 from nextmove.data.logs import iter_episodes
-from nextmove.data.tools import read_tools
-from nextmove.gate.calls import call_message
 
 TASKS = make_tasks("training", 300)
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextmove.data import openai_chat
+from nextmove.conversation import openai_chat
+from nextmove.conversation.states import chat_state, read_state, router_state
 from nextmove.data.episodes import Episode, Event, Tool
-from nextmove.data.states import chat_state, read_state, router_state
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 

@@ -15,11 +15,11 @@ import nextmove
 from nextmove import NextmoveError
 from nextmove.data.synthetic import write_synthetic_log
 from nextmove.model.folder import ENCODER, HEAD, checksum, read_manifest
-from nextmove.model.head import Logits
+from nextmove.model.handmade.head import Logits
 from nextmove.train import train
-from nextmove.training.ensemble import loss
 from nextmove.training.examples import FOLDS
-from nextmove.training.rows import Batch
+from nextmove.training.handmade.ensemble import loss
+from nextmove.training.handmade.rows import Batch
 
 
 def test_the_folder_records_its_data_seed_and_figures(folder, log):

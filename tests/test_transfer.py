@@ -15,7 +15,7 @@ from nextmove.bench.transfer.scoring import score
 from nextmove.cli import main
 from nextmove.data.episodes import REPLY, Tool
 from nextmove.errors import NextmoveError
-from nextmove.model.encoder import MULTILINGUAL_ENCODER
+from nextmove.model.encoder.encoder import MULTILINGUAL_ENCODER
 
 SCHEMA = {"type": "object", "properties": {"where": {"type": "string"}}, "required": ["where"]}
 TIDE, DICE = ({"name": name, "description": f"The {name}.", "parameters": SCHEMA} for name in ("tide", "dice"))

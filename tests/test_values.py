@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextmove.data.episodes import Event
-from nextmove.model.reading import clip
-from nextmove.model.values import read_values
+from nextmove.model.arguments.mentions import read_values
+from nextmove.model.handmade.event_facts import clip
 
 
 def mentions(kind, text):

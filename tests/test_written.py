@@ -8,8 +8,8 @@ from nextmove.base.written.case import is_id
 from nextmove.base.written.domains import domains, read_domain
 from nextmove.base.written.generate import domain_episodes, written_episodes
 from nextmove.base.written.phrases import phrases
-from nextmove.data.results import found_something
-from nextmove.data.states import chat_state, read_state
+from nextmove.conversation.failures import found_something
+from nextmove.conversation.states import chat_state, read_state
 
 LIBRARY = """
 system = "A library."

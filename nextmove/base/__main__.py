@@ -8,10 +8,10 @@ from tempfile import TemporaryDirectory
 from nextmove.base.build import build, ship
 from nextmove.base.recipe import PORTIONS
 from nextmove.base.sources import SOURCES
+from nextmove.console import log_to_stderr
 from nextmove.errors import NextmoveError
-from nextmove.messages import log_to_stderr
-from nextmove.model.default import base_encoder
-from nextmove.model.runtimes import choose_device
+from nextmove.model.encoder.runtimes import choose_device
+from nextmove.model.shipped import base_encoder
 
 parser = argparse.ArgumentParser(prog="python -m nextmove.base", description="Train a base model.")
 parser.add_argument("data", metavar="DATA", type=Path, help="the folder of public data")

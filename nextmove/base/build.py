@@ -17,17 +17,17 @@ from safetensors.numpy import save_file
 from nextmove.base import recipe
 from nextmove.base.tempering import LeftOut, tempered
 from nextmove.model.arrays import Ints, one_blas_thread
-from nextmove.model.candidates import Candidates, describe
-from nextmove.model.default import SHIPPED, copy_weights, prepare_encoder
-from nextmove.model.encoder import Encoder
-from nextmove.model.features import REPLY_TOOL, Featurizer
+from nextmove.model.encoder.encoder import Encoder
+from nextmove.model.encoder.runtimes import Device, open_runtime
 from nextmove.model.folder import ENCODER, HEAD, INTENTS, ROLES, Manifest, seal, staged
-from nextmove.model.intent import fit_intents
-from nextmove.model.roles import fit_roles
-from nextmove.model.runtimes import Device, open_runtime
-from nextmove.training.fit import fit_head, held_out_logits
-from nextmove.training.regimes import BASE
-from nextmove.training.rows import Rows, write_rows
+from nextmove.model.handmade.features import REPLY_TOOL, Featurizer
+from nextmove.model.handmade.options import Candidates, describe
+from nextmove.model.routing.intent import fit_intents
+from nextmove.model.routing.roles import fit_roles
+from nextmove.model.shipped import SHIPPED, copy_weights, prepare_encoder
+from nextmove.training.handmade.fit import fit_head, held_out_logits
+from nextmove.training.handmade.regimes import BASE
+from nextmove.training.handmade.rows import Rows, write_rows
 
 logger = logging.getLogger("nextmove")
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from random import Random
 
 from nextmove.data.episodes import Episode, Tool
-from nextmove.model.reading import spoken
+from nextmove.model.handmade.event_facts import spoken
 
 _SYNONYMS = {"get": "fetch", "find": "locate", "search": "query", "list": "show", "create": "new", "add": "insert"}
 _SYNONYMS |= {"update": "edit", "delete": "erase", "cancel": "revoke", "send": "dispatch", "book": "reserve"}

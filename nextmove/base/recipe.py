@@ -9,7 +9,7 @@ from tqdm import tqdm
 from nextmove.base.examples import examples_of
 from nextmove.base.written.domains import domains
 from nextmove.data.episodes import Episode
-from nextmove.data.strangers import strangers
+from nextmove.training.distractors import strangers
 from nextmove.training.examples import FOLDS, Example
 
 WRITTEN = "written"

@@ -12,9 +12,9 @@ from nextmove.calibrate import fit_temperature, fit_temperatures, score
 from nextmove.evaluate.predictions import Prediction
 from nextmove.model.arrays import Floats
 from nextmove.model.folder import Temperatures
-from nextmove.model.general_features import IS_OPENING
-from nextmove.model.head import FIRST_STEP, SERVING, TRIAGE, Logits
-from nextmove.model.openings import evidence, reranked, three_ways
+from nextmove.model.handmade.base_facts import IS_OPENING
+from nextmove.model.handmade.head import FIRST_STEP, SERVING, TRIAGE, Logits
+from nextmove.model.handmade.openings import evidence, reranked, three_ways
 
 _PENALTY = 1e-3
 _FEWEST = 16  # cases of a kind, for a source to have a say on it

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from nextmove.conversation.states import chat_state
 from nextmove.data.episodes import Episode
-from nextmove.data.states import chat_state
-from nextmove.launch import request_body
+from nextmove.serve.launch import request_body
 
 _MARK = "RUN00000000"  # each replay puts its own number here, so that the cache has seen none of its events
 _TIMEOUT_SECONDS = 10  # the official SDKs'

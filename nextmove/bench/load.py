@@ -16,16 +16,16 @@ import psutil
 
 from nextmove.bench.agents import Agents
 from nextmove.bench.workload import catalog, model_and_logs, sample_episodes
+from nextmove.conversation.states import chat_state
 from nextmove.data.episodes import Episode
-from nextmove.data.states import chat_state
-from nextmove.launch import Server, post, request_body, running_server
-from nextmove.model.encoder import MAX_TOKENS, Encoder, Passage
-from nextmove.model.features import RESULT_TOKENS
+from nextmove.model.encoder.encoder import MAX_TOKENS, Encoder, Passage
+from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.folder import ENCODER
+from nextmove.model.handmade.features import RESULT_TOKENS
+from nextmove.model.handmade.scorer import options_of
 from nextmove.model.questions import agent_questions
-from nextmove.model.runtimes import choose_device, open_runtime
-from nextmove.model.scorer import options_of
-from nextmove.serve.wire import LONG_CONTEXT_HEADER
+from nextmove.serve.jev.request import LONG_CONTEXT_HEADER
+from nextmove.serve.launch import Server, post, request_body, running_server
 from nextmove.tables import print_table
 
 _QUEUE = 128

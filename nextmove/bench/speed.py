@@ -19,15 +19,15 @@ from typing import Any
 import numpy as np
 
 from nextmove.bench.workload import Step, catalog, model_and_logs, replayed_steps, sample_episodes
+from nextmove.conversation.states import chat_state
 from nextmove.data.episodes import REPLY, Episode, Event
-from nextmove.data.states import chat_state
 from nextmove.gate.gate import Gate
 from nextmove.gate.results import Reply
-from nextmove.launch import post, request_body, running_server
 from nextmove.model.answering import Model, load
+from nextmove.model.encoder.runtimes import choose_device
 from nextmove.model.folder import ENCODER
 from nextmove.model.questions import agent_questions
-from nextmove.model.runtimes import choose_device
+from nextmove.serve.launch import post, request_body, running_server
 from nextmove.tables import print_table
 
 logger = logging.getLogger("nextmove")
@@ -157,7 +157,7 @@ def _baselines(folder: Path, device: str, steps: list[Step], options: dict[str, 
     """The model's own encoder in torch, in float32, tokenizing included."""
     import torch
 
-    from nextmove.model.pretrained import load_pretrained
+    from nextmove.model.encoder.pretrained import load_pretrained
 
     encoder = load_pretrained(str(folder / ENCODER))
     network = encoder.network.to(device)

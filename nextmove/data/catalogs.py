@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from nextmove.conversation.tools import Listed, ToolFiles, read_listed
+from nextmove.data.assembly.notes import Notes
 from nextmove.data.episodes import Episode, Event, Tool
-from nextmove.data.notes import Notes
-from nextmove.data.records import parse_json
-from nextmove.data.tools import Listed, ToolFiles, read_listed
+from nextmove.data.files.records import parse_json
 
 _JOINT = re.compile(r"[_./:-]+")
 _MOST_JOINTS = 8

@@ -10,12 +10,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from nextmove.conversation.tools import ToolFiles
+from nextmove.data.assembly.notes import Notes
 from nextmove.data.catalogs import Catalogs, Given
-from nextmove.data.conversations import Unfinished
+from nextmove.data.decision_log.episodes import Unfinished
 from nextmove.data.episodes import Episode, Event, Tool
-from nextmove.data.notes import Notes
 from nextmove.data.reading import DEFAULTS, Options, Pass, Sources
-from nextmove.data.tools import ToolFiles
 from nextmove.errors import NextmoveError
 
 if TYPE_CHECKING:

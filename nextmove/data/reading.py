@@ -7,20 +7,20 @@ from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
-from nextmove.data.containers import CutOffError, Record, find_files, read_records
-from nextmove.data.decision_lines import is_decision_log, is_decision_record
-from nextmove.data.decision_log import read_decision_log
-from nextmove.data.dialects import dialects, format_names
+from nextmove.conversation.dialects import dialects, format_names
+from nextmove.conversation.tools import Listed, is_catalog, listed_in
+from nextmove.conversation.transcripts import Transcript
+from nextmove.data.assembly.finishing import Finisher, Found
+from nextmove.data.assembly.grouping import Bundle, Content, Gatherer, Row, contents
+from nextmove.data.assembly.joining import Threads
+from nextmove.data.assembly.notes import Notes
+from nextmove.data.assembly.outcomes import Outcomes
+from nextmove.data.assembly.segments import Origin, Reader, Reading, Run
+from nextmove.data.assembly.traces import HIDDEN, NO_CONTENT
+from nextmove.data.decision_log.lines import is_decision_log, is_decision_record
+from nextmove.data.decision_log.reader import read_decision_log
 from nextmove.data.episodes import Episode
-from nextmove.data.finishing import Finisher, Found
-from nextmove.data.notes import Notes
-from nextmove.data.outcomes import Outcomes
-from nextmove.data.runs import Origin, Reader, Reading, Run
-from nextmove.data.sorting import Bundle, Content, Gatherer, Row, contents
-from nextmove.data.threads import Threads
-from nextmove.data.tools import Listed, is_catalog, listed_in
-from nextmove.data.traces import HIDDEN, NO_CONTENT
-from nextmove.data.transcripts import Transcript
+from nextmove.data.files.containers import CutOffError, Record, find_files, read_records
 from nextmove.errors import NextmoveError
 
 Sources = Iterable[Any] | Path  # paths, episodes and records in any mix, or a `datasets.Dataset`
@@ -251,7 +251,7 @@ def _rows(sources: Iterable[Any]) -> Iterable[Any]:
         return sources
     if isinstance(sources, dict):
         raise NextmoveError(f"The dataset has the splits {', '.join(sources)}. Give one of them.")
-    from nextmove.data.columns import ROWS, table_records
+    from nextmove.data.files.parquet import ROWS, table_records
 
     return (record.value for record in table_records(sources.with_format("arrow").iter(ROWS), IN_MEMORY))
 

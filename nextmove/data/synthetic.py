@@ -4,8 +4,8 @@ import random
 from pathlib import Path
 from typing import Any
 
+from nextmove.conversation.openai_chat import as_text
 from nextmove.data.episodes import Episode, Event, Tool
-from nextmove.data.openai_chat import as_text
 from nextmove.data.writing import episode_line
 
 

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from nextmove.conversation.states import chat_state
 from nextmove.data.episodes import Episode, Tool
-from nextmove.data.states import chat_state
 
 
 def episode_line(episode: Episode, **extra: object) -> str:

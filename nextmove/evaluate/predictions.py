@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from nextmove.conversation.states import State, read_state, router_state
 from nextmove.data.episodes import Episode
-from nextmove.data.states import State, read_state, router_state
 from nextmove.model.arrays import Floats, sigmoid, softmax
 from nextmove.model.folder import Temperatures
-from nextmove.model.scorer import Scorer, options_of
+from nextmove.model.handmade.scorer import Scorer, options_of
 
 
 class Prediction(NamedTuple):

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 from safetensors.numpy import load_file
 
+from nextmove.conversation.tools import ToolFiles
 from nextmove.data.episodes import Episode
 from nextmove.data.logs import read_logs
 from nextmove.data.reading import DEFAULTS, Options
-from nextmove.data.tools import ToolFiles
 from nextmove.evaluate.baselines import Baselines
 from nextmove.evaluate.metrics import JEV, done_figures, figures, intervals
 from nextmove.evaluate.predictions import Prediction, choice_columns, done_columns, predict, progress
 from nextmove.evaluate.replay import Played, replay, with_hints
 from nextmove.evaluate.savings import NO_PRICES, Prices, Savings
-from nextmove.gate.judge import Settings, adjusted
+from nextmove.gate.decider import Settings, adjusted
 from nextmove.gate.policy import Policy
 from nextmove.model.engine import load_trained
 from nextmove.model.folder import BASELINES, Manifest, task_key

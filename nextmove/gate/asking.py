@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from nextmove.conversation.openai_chat import as_text
 from nextmove.data.episodes import Event, Tool
-from nextmove.data.openai_chat import as_text
-from nextmove.model.argument_features import Special
-from nextmove.model.arguments import Filling, closed_values, properties_of, required_by
-from nextmove.model.history import readable
+from nextmove.model.arguments.facts import Special
+from nextmove.model.arguments.filler import Filling, closed_values, properties_of, required_by
+from nextmove.model.arguments.mentions import read_values
+from nextmove.model.handmade.history import readable
 from nextmove.model.questions import MAX_OPTIONS
-from nextmove.model.values import read_values
 
 _SPECIAL = {"(none of these)": Special.ELSEWHERE, "(leave it out)": Special.OMITTED}
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")

@@ -6,11 +6,11 @@ import time
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
-from nextmove.data.snapshots import Entries, chat_entries, snapshot
-from nextmove.data.states import as_json
+from nextmove.conversation.states import as_json
+from nextmove.data.decision_log.snapshots import Entries, chat_entries, snapshot
 from nextmove.errors import NextmoveError
 from nextmove.gate.audit import LiveRisk
-from nextmove.gate.judge import Judge, Settings
+from nextmove.gate.decider import Judge, Settings
 from nextmove.gate.log import Catalog, DecisionLog
 from nextmove.gate.results import Call, Escalate, Narrow, Result
 from nextmove.gate.watch import Watch

@@ -8,7 +8,7 @@ from nextmove.data.episodes import REPLY, Event, Tool
 from nextmove.gate.results import Call, Escalate, Narrow, Reply, Result
 from nextmove.gate.rules import Rule, missing_lookup
 from nextmove.gate.schemas import fits
-from nextmove.model.arguments import Filling
+from nextmove.model.arguments.filler import Filling
 
 DONE_THRESHOLD = 0.5  # the router's
 LONGEST_SHORTLIST = 8

@@ -10,15 +10,15 @@ from typing import Any
 
 import httpx
 
+from nextmove.conversation.failures import scalars
+from nextmove.conversation.states import State
 from nextmove.data.episodes import Event, Tool
-from nextmove.data.results import scalars
-from nextmove.data.states import State
 from nextmove.errors import NextmoveError
 from nextmove.gate.asking import ask_for_arguments
 from nextmove.gate.policy import Opinion
 from nextmove.gate.rules import evidence
-from nextmove.model.arguments import Filling, closed_values, fill_nothing, properties_of
-from nextmove.model.features import REPLY_TOOL
+from nextmove.model.arguments.filler import Filling, closed_values, fill_nothing, properties_of
+from nextmove.model.handmade.features import REPLY_TOOL
 from nextmove.model.questions import agent_questions
 
 _LONGEST_ANSWER = 8 << 20

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nextmove.data.containers import read_records
+from nextmove.conversation.failures import decoded, found_something, scalars
 from nextmove.data.episodes import Event, Tool
-from nextmove.data.results import decoded, found_something, scalars
+from nextmove.data.files.containers import read_records
 from nextmove.errors import NextmoveError
 
 _FORM = 'Write {"tool": NAME, "lookup": NAME or [NAMES], "argument": NAME (optional)}.'

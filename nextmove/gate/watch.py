@@ -6,9 +6,9 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from nextmove.data.following import MOST_WAITING, Follower
-from nextmove.data.openai_chat import arguments_text
-from nextmove.data.snapshots import Entries, Snapshot, calls_in, first_turn
+from nextmove.conversation.openai_chat import arguments_text
+from nextmove.data.decision_log.following import MOST_WAITING, Follower
+from nextmove.data.decision_log.snapshots import Entries, Snapshot, calls_in, first_turn
 from nextmove.gate.audit import Audits
 from nextmove.gate.results import Call, Escalate, Result
 

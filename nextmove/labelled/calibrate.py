@@ -13,9 +13,9 @@ from nextmove.errors import NextmoveError
 from nextmove.labelled.rows import Lesson
 from nextmove.labelled.scoring import MIN_CALIBRATION_ROWS, calibrated, scored
 from nextmove.model.arrays import Floats, softmax
+from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.engine import Engine
 from nextmove.model.folder import Manifest, read_manifest, write_manifest
-from nextmove.model.runtimes import choose_device, open_runtime
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from tqdm import tqdm
 from nextmove.evaluate.metrics import figures, intervals
 from nextmove.labelled.rows import Lesson
 from nextmove.labelled.scoring import scored
+from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.engine import Engine
 from nextmove.model.questions import Answer
-from nextmove.model.runtimes import choose_device, open_runtime
 
 logger = logging.getLogger("nextmove")
 

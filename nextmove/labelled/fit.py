@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
 from scipy.sparse import csr_array
 
+from nextmove.model.answerers.classifier import Classifier, Sample, bag, nearness
 from nextmove.model.arrays import Floats, Ints
-from nextmove.model.classifier import Classifier, Sample, bag, nearness
 
 _RIDGE = 0.2
 _WORD_SHARE = 0.3  # of the kernel, beside the encoder's 1

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nextmove.data.containers import Record, find_files, read_records
-from nextmove.data.decision_lines import is_decision_log
+from nextmove.conversation.states import State, read_state
+from nextmove.data.decision_log.lines import is_decision_log
+from nextmove.data.files.containers import Record, find_files, read_records
+from nextmove.data.files.spreadsheets import SUFFIXES, read_table
 from nextmove.data.reading import is_log
-from nextmove.data.spreadsheets import SUFFIXES, read_table
-from nextmove.data.states import State, read_state
 from nextmove.errors import NextmoveError
 from nextmove.model.questions import MAX_OPTIONS, Question, check_state, parse_questions
-from nextmove.model.recognising import folded, wording
+from nextmove.model.routing.learned_questions import folded, wording
 
 logger = logging.getLogger("nextmove")
 

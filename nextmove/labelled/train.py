@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
+from nextmove.calibration.promise import NO_WISHES
 from nextmove.data.reading import DEFAULTS
 from nextmove.errors import NextmoveError
-from nextmove.gate.promising import NO_WISHES
 from nextmove.labelled.fit import fit_classifier
 from nextmove.labelled.rows import Lesson
 from nextmove.labelled.scoring import MIN_CALIBRATION_ROWS, calibrated
-from nextmove.model.classifier import read_sample
-from nextmove.model.default import default_folder
-from nextmove.model.encoder import DEFAULT_ENCODER, Encoder
+from nextmove.model.answerers.classifier import read_sample
+from nextmove.model.answerers.learned import Learned, load_learned, save_learned
+from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
+from nextmove.model.encoder.pretrained import load_pretrained
+from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.folder import ENCODER, ENGLISH, LEARNED, Manifest, checksum, read_manifest, seal, staged
-from nextmove.model.language import English
-from nextmove.model.learned import Learned, load_learned, save_learned
-from nextmove.model.pretrained import load_pretrained
-from nextmove.model.recognising import options_tell, replaces
-from nextmove.model.runtimes import choose_device, open_runtime
+from nextmove.model.routing.language import English
+from nextmove.model.routing.learned_questions import options_tell, replaces
+from nextmove.model.shipped import default_folder
 
 if TYPE_CHECKING:
     from nextmove.train import Settings

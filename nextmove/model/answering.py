@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nextmove.data.states import read_state
-from nextmove.model.default import chosen_folder
+from nextmove.conversation.states import read_state
+from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.engine import Engine
 from nextmove.model.folder import Manifest
 from nextmove.model.questions import Answer, check_state, parse_questions
-from nextmove.model.runtimes import choose_device, open_runtime
+from nextmove.model.shipped import chosen_folder
 
 
 def load(model: str | os.PathLike[str] | None = None, *, device: str = "auto", multilingual: bool = False) -> "Model":

@@ -4,22 +4,22 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from nextmove.conversation.states import State
 from nextmove.data.episodes import REPLY
-from nextmove.data.states import State
 from nextmove.errors import NextmoveError
+from nextmove.model.answerers.entailed import UntrainedAnswers
+from nextmove.model.answerers.learned import LearnedAnswers
+from nextmove.model.answerers.similarity import Similarity
+from nextmove.model.answerers.step import Forecast, TrainedAnswers
 from nextmove.model.cache import Observer
-from nextmove.model.default import default_folder
-from nextmove.model.encoder import DEFAULT_ENCODER, Encoder
-from nextmove.model.entailment import Entailment, Judges
+from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
+from nextmove.model.encoder.runtimes import Runtime, choose_device, open_runtime
+from nextmove.model.entailment.cross_encoder import Entailment, Judges
 from nextmove.model.folder import ENCODER, ENGLISH, MANIFEST, Manifest, read_manifest
-from nextmove.model.language import English, humbled
-from nextmove.model.learned import LearnedAnswers
+from nextmove.model.handmade.scorer import Scorer
 from nextmove.model.questions import DONE, NEXT_ACTION, Answer, Question
-from nextmove.model.runtimes import Runtime, choose_device, open_runtime
-from nextmove.model.scorer import Scorer
-from nextmove.model.similarity import Similarity
-from nextmove.model.trained import Forecast, TrainedAnswers
-from nextmove.model.untrained import UntrainedAnswers
+from nextmove.model.routing.language import English, humbled
+from nextmove.model.shipped import default_folder
 
 
 class Engine:

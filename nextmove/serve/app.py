@@ -20,11 +20,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from nextmove.errors import QuestionError
-from nextmove.serve import metrics, openai_form
+from nextmove.serve import metrics
 from nextmove.serve.body import BodyReader
+from nextmove.serve.jev import openai_decisions as openai_form
+from nextmove.serve.jev.request import FILL_HEADER, LONG_CONTEXT_HEADER, Ask, read_request
 from nextmove.serve.refusals import Refusal
 from nextmove.serve.service import Service
-from nextmove.serve.wire import FILL_HEADER, LONG_CONTEXT_HEADER, Ask, read_request
 
 logger = logging.getLogger("nextmove")
 
@@ -66,7 +67,7 @@ def create_app(service: Service, key: str | None) -> Starlette:
         return Response(metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def openapi(_: Request) -> Response:
-        return Response(files(__package__).joinpath("openapi.json").read_bytes(), media_type="application/json")
+        return Response(files(__package__).joinpath("jev/openapi.json").read_bytes(), media_type="application/json")
 
     routes = [
         *(_route("POST", path, system_one, key) for path in _ASK_PATHS),

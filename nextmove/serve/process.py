@@ -12,7 +12,7 @@ from queue import SimpleQueue
 import uvicorn
 
 from nextmove.model.arrays import one_blas_thread
-from nextmove.model.runtimes import Device
+from nextmove.model.encoder.runtimes import Device
 from nextmove.serve.app import create_app
 from nextmove.serve.connection import IDLE_SECONDS, Connection
 from nextmove.serve.service import Service

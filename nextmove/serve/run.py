@@ -7,7 +7,7 @@ import socket
 from dataclasses import replace
 
 from nextmove.errors import NextmoveError
-from nextmove.model.default import default_folder
+from nextmove.model.shipped import default_folder
 from nextmove.serve import process
 
 logger = logging.getLogger("nextmove")

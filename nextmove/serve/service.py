@@ -16,16 +16,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nextmove.data.states import read_state
+from nextmove.conversation.states import read_state
 from nextmove.errors import first_line
 from nextmove.gate.results import result_json
 from nextmove.gate.served import GatedEngine
-from nextmove.model.entailment import Entailment, Judge
-from nextmove.model.runtimes import LENGTH_STEP, Device, Runtime, open_runtime
+from nextmove.model.encoder.runtimes import LENGTH_STEP, Device, Runtime, open_runtime
+from nextmove.model.entailment.cross_encoder import Entailment, Judge
 from nextmove.serve import metrics
-from nextmove.serve.recording import Recording
+from nextmove.serve.jev.recording import Recording
+from nextmove.serve.jev.request import Ask
 from nextmove.serve.refusals import CallerLeft, Overloaded
-from nextmove.serve.wire import Ask
 from nextmove.serve.worker import Worker, caller_left
 
 logger = logging.getLogger("nextmove")

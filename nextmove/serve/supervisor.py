@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 
 from prometheus_client import multiprocess
 
+from nextmove.console import log_to_stderr
 from nextmove.errors import NextmoveError
-from nextmove.messages import log_to_stderr
 from nextmove.serve import process
 from nextmove.serve.metrics import SHARED_FOLDER
 

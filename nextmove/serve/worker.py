@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from nextmove.model.arrays import Floats
-from nextmove.model.runtimes import Runtime
+from nextmove.model.encoder.runtimes import Runtime
 from nextmove.serve.refusals import CallerLeft
 
 caller_left: ContextVar[threading.Event | None] = ContextVar("caller_left", default=None)

@@ -11,10 +11,10 @@ from scipy.sparse import csr_array
 
 from nextmove.data.episodes import REPLY, Episode
 from nextmove.data.logs import Logs
-from nextmove.model.argument_features import Form, Special, form_of
-from nextmove.model.arguments import Choices, Usage, Weights, encoded
+from nextmove.model.arguments.facts import Form, Special, form_of
+from nextmove.model.arguments.filler import Choices, Usage, Weights, encoded
+from nextmove.model.arguments.mentions import arguments_of
 from nextmove.model.arrays import Floats, Ints
-from nextmove.model.values import arguments_of
 from nextmove.training.examples import FOLDS
 
 _PENALTY = 0.3

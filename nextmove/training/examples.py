@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextmove.conversation.states import State, read_state, router_state
 from nextmove.data.episodes import REPLY, Episode, Event, Tool
 from nextmove.data.logs import Logs
-from nextmove.data.states import State, read_state, router_state
-from nextmove.data.strangers import Stranger, strangers
 from nextmove.model.arrays import Floats
-from nextmove.model.candidates import describe
-from nextmove.model.features import Featurizer, Option, request_passage
-from nextmove.model.history import readable
-from nextmove.model.reading import read_event
-from nextmove.model.scorer import options_of
+from nextmove.model.handmade.event_facts import read_event
+from nextmove.model.handmade.features import Featurizer, Option, request_passage
+from nextmove.model.handmade.history import readable
+from nextmove.model.handmade.options import describe
+from nextmove.model.handmade.scorer import options_of
+from nextmove.training.distractors import Stranger, strangers
 
 FOLDS = 5
 MANY_TASKS = 150  # fewer are quickly memorised

@@ -9,10 +9,10 @@ from torch.nn import functional
 from torch.utils.data import DataLoader
 
 from nextmove.data.episodes import REPLY, Episode
-from nextmove.model.candidates import describe
-from nextmove.model.encoder import tokenizable
-from nextmove.model.features import REPLY_TOOL
-from nextmove.model.pretrained import Pretrained
+from nextmove.model.encoder.encoder import tokenizable
+from nextmove.model.encoder.pretrained import Pretrained
+from nextmove.model.handmade.features import REPLY_TOOL
+from nextmove.model.handmade.options import describe
 from nextmove.training.loop import optimise
 
 _MAX_PAIRS = 4000

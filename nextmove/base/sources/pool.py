@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from random import Random
 
 from nextmove.data.episodes import Tool
-from nextmove.model.reading import spoken
+from nextmove.model.handmade.event_facts import spoken
 
 SIZES = (2, 2, 3, 3, 4, 4, 5, 6, 8, 10, 12, 16, 22, 30)
 _SAME = 0.6  # the cosine from which two texts may mean the same

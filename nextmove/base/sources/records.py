@@ -5,7 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-from nextmove.data.containers import read_records
+from nextmove.data.files.containers import read_records
 from nextmove.errors import NextmoveError
 
 

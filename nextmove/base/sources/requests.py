@@ -8,8 +8,8 @@ from nextmove.base.sources.omitting import without_value
 from nextmove.base.sources.records import task_of
 from nextmove.base.written.phrases import Voice
 from nextmove.base.written.styles import STYLES
+from nextmove.conversation.openai_chat import call_event
 from nextmove.data.episodes import Episode, Event, Tool
-from nextmove.data.openai_chat import call_event
 
 _THANKED = 0.15
 

@@ -9,8 +9,8 @@ from nextmove.base.sources.dialogues import dialogue
 from nextmove.base.sources.pool import Pool
 from nextmove.base.sources.records import records
 from nextmove.base.sources.schemas import schema
+from nextmove.conversation.openai_chat import as_text, call_event
 from nextmove.data.episodes import Episode, Event, Tool
-from nextmove.data.openai_chat import as_text, call_event
 
 _TOKEN = "session_token"  # the harness passes it, and the schemas leave it out
 

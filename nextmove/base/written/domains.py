@@ -30,7 +30,7 @@ from typing import Any, NamedTuple
 
 from nextmove.base.written.entities import made_up
 from nextmove.data.episodes import Tool
-from nextmove.model.reading import spoken
+from nextmove.model.handmade.event_facts import spoken
 
 _STEP = re.compile(r"(\?)?([\w.-]+)(\*)?(?:(~)([\w.-]*))?(?::(.+))?")
 

@@ -7,8 +7,8 @@ from importlib.resources import files
 from random import Random
 from typing import Any
 
-from nextmove.data.results import scalars
-from nextmove.model.reading import spoken
+from nextmove.conversation.failures import scalars
+from nextmove.model.handmade.event_facts import spoken
 
 _MOST_FACTS = 4
 

@@ -10,23 +10,23 @@ from typing import Any, NamedTuple
 
 from safetensors.numpy import load_file
 
+from nextmove.agent.llm import Message
 from nextmove.bench.paper.endpoints import read_endpoint
 from nextmove.bench.paper.validity import LOGGED_TEMPERATURE
-from nextmove.data import openai_chat
+from nextmove.conversation import openai_chat
+from nextmove.conversation.states import State
 from nextmove.data.episodes import REPLY, Episode, Tool
-from nextmove.data.states import State
 from nextmove.errors import NextmoveError, first_line
 from nextmove.evaluate.baselines import Baselines
-from nextmove.gate.llm import Message
 from nextmove.gate.policy import ranked
 from nextmove.gate.remote import Remote
+from nextmove.model.answerers.step import Forecast
 from nextmove.model.answering import Model, load_encoder_alone
+from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.engine import Engine
-from nextmove.model.features import REPLY_TOOL
 from nextmove.model.folder import BASELINES
+from nextmove.model.handmade.features import REPLY_TOOL
 from nextmove.model.questions import Answer, Question, agent_questions
-from nextmove.model.runtimes import choose_device, open_runtime
-from nextmove.model.trained import Forecast
 
 Options = Mapping[str, str]  # descriptions by name
 UNSCALED, AS_TRAINED = "nextmove, before scaling", "nextmove, at train's temperature"

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from nextmove.agent.llm import Message
 from nextmove.bench.paper.backends import UNTRAINED, Guess, Local, options_among
 from nextmove.bench.paper.lab import Lab
 from nextmove.bench.paper.report import PUBLISHED, Column, Findings, Row, Table
 from nextmove.bench.paper.rf5c import accuracy
 from nextmove.bench.paper.statistics import mean
-from nextmove.data.containers import read_records
+from nextmove.conversation.tools import parse_tools
 from nextmove.data.episodes import REPLY, Tool
-from nextmove.data.tools import parse_tools
+from nextmove.data.files.containers import read_records
 from nextmove.errors import NextmoveError, first_line
-from nextmove.gate.llm import Message
 
 SIZES = (2, 4, 8, 16, 32, 64)
 _FOLDER = Path("tool-choice", "bfcl")

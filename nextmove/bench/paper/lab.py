@@ -4,6 +4,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from nextmove.agent.llm import LLM, Message
+from nextmove.agent.reflexion import Reflexion, Trial
+from nextmove.agent.runs import Run
 from nextmove.bench.paper.backends import Guess, Local, Server, options_among
 from nextmove.bench.paper.llms import SelfEscalating, real_llm, stand_in
 from nextmove.bench.paper.ours import make_agent, make_gate, train_model
@@ -20,11 +23,8 @@ from nextmove.bench.world.stand_ins import CHEAP, STRONG
 from nextmove.bench.world.world import World
 from nextmove.errors import NextmoveError
 from nextmove.gate.gate import Gate
-from nextmove.gate.llm import LLM, Message
 from nextmove.gate.policy import DONE_THRESHOLD
-from nextmove.gate.reflexion import Reflexion, Trial
 from nextmove.gate.results import Call, Narrow, Result
-from nextmove.gate.runs import Run
 
 ACTIONS = options_among(*CATALOG)
 _VALIDITY_TASKS = 500

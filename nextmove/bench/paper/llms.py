@@ -8,16 +8,16 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nextmove.agent.calls import call_message
+from nextmove.agent.llm import Completion, Message, OpenAILLM
 from nextmove.bench.paper.endpoints import read_endpoint
 from nextmove.bench.paper.plan import Plan
 from nextmove.bench.world.stand_ins import Profile, StandIn
 from nextmove.bench.world.world import World
-from nextmove.data import openai_chat
+from nextmove.conversation import openai_chat
+from nextmove.conversation.tools import openai_tool
 from nextmove.data.episodes import Tool
-from nextmove.data.tools import openai_tool
 from nextmove.errors import NextmoveError
-from nextmove.gate.calls import call_message
-from nextmove.gate.llm import Completion, Message, OpenAILLM
 
 ESCALATE = Tool("escalate", "Hand this step to a stronger model. Call it whenever you are unsure of the next step.")
 _PRICES = ("input_price", "output_price")

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from nextmove.agent.llm import LLM
+from nextmove.agent.loop import Agent
 from nextmove.bench.paper.plan import Plan
 from nextmove.bench.world.catalog import TOOL_LIST
 from nextmove.bench.world.lookups import LOOKUP_RULES
 from nextmove.bench.world.world import World
 from nextmove.gate.gate import Gate
-from nextmove.gate.llm import LLM
-from nextmove.gate.loop import Agent
 from nextmove.model.answering import Model
 
 

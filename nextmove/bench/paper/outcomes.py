@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from nextmove.agent.calls import calls_of, text_of
+from nextmove.agent.runs import Run, Step
 from nextmove.bench.paper.backends import Guess
 from nextmove.bench.world.judge import RouterScores, judge, router_scores
 from nextmove.bench.world.probes import Probe, probes
@@ -9,8 +11,6 @@ from nextmove.bench.world.situation import Error
 from nextmove.bench.world.tasks import Task
 from nextmove.bench.world.world import World
 from nextmove.data.episodes import REPLY
-from nextmove.gate.calls import calls_of, text_of
-from nextmove.gate.runs import Run, Step
 
 
 class Decision(NamedTuple):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nextmove.bench.world import TRAINING_TASKS
-from nextmove.model.encoder import DEFAULT_ENCODER
+from nextmove.model.encoder.encoder import DEFAULT_ENCODER
 
 TAUS = (0.5, 0.7, 0.8, 0.9, 0.95)
 TAU = TAUS[0]  # of the headline

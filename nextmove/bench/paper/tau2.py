@@ -10,8 +10,8 @@ from nextmove.bench.paper.ours import train_model
 from nextmove.bench.paper.plan import TAU, Plan
 from nextmove.bench.paper.report import PUBLISHED, Column, Findings, Row, Table
 from nextmove.calibrate import require_tasks
+from nextmove.conversation.states import chat_state
 from nextmove.data.logs import iter_episodes, read_logs
-from nextmove.data.states import chat_state
 from nextmove.data.writing import episode_line
 from nextmove.evaluate.metrics import JEV
 from nextmove.evaluate.run import evaluate

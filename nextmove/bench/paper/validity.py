@@ -11,12 +11,12 @@ from nextmove.bench.world.catalog import CATALOG
 from nextmove.bench.world.probes import ideal_probes
 from nextmove.bench.world.simulate import logged_task
 from nextmove.bench.world.tasks import Task
-from nextmove.data.states import read_state
+from nextmove.conversation.states import read_state
 from nextmove.model.arrays import Floats, softmax
-from nextmove.model.encoder import Encoder
+from nextmove.model.encoder.encoder import Encoder
+from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.folder import ENCODER, Manifest, read_manifest, task_key, write_manifest
-from nextmove.model.runtimes import choose_device, open_runtime
-from nextmove.model.scorer import Scorer, options_of
+from nextmove.model.handmade.scorer import Scorer, options_of
 
 LOGGED_TEMPERATURE = "temperature_for_the_logged_choice"
 

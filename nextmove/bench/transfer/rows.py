@@ -9,7 +9,7 @@ from nextmove.bench.paper.bfcl import FILES as BFCL_FILES
 from nextmove.bench.transfer import agent_sets
 from nextmove.bench.transfer.cases import Case
 from nextmove.bench.transfer.intent_sets import BANKING77, BANKING77_TRAIN, CLINC150, MASSIVE, MASSIVE_TRAIN, Intents
-from nextmove.model.encoder import MULTILINGUAL_ENCODER
+from nextmove.model.encoder.encoder import MULTILINGUAL_ENCODER
 
 IN_THE_RECIPE = ("airline", "agentdojo")  # their training splits are sources of the base model
 ECE_TARGETS = {"must": 0.10, "aim": 0.05}

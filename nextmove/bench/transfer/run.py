@@ -16,10 +16,10 @@ from nextmove.bench.transfer.rows import ECE_TARGETS, IN_THE_RECIPE, ROWS, Row
 from nextmove.bench.transfer.scoring import score
 from nextmove.errors import NextmoveError
 from nextmove.model.answering import load
-from nextmove.model.default import default_folder
-from nextmove.model.encoder import Encoder
+from nextmove.model.encoder.encoder import Encoder
+from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.folder import ENCODER
-from nextmove.model.runtimes import choose_device, open_runtime
+from nextmove.model.shipped import default_folder
 
 logger = logging.getLogger("nextmove")
 

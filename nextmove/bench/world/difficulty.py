@@ -13,13 +13,13 @@ from nextmove.bench.world.simulate import episodes
 from nextmove.bench.world.stand_ins import CHEAP, STRONG, Profile, StandIn
 from nextmove.bench.world.tasks import Task
 from nextmove.bench.world.world import World
-from nextmove.data import openai_chat
+from nextmove.conversation import openai_chat
 from nextmove.data.episodes import Episode
 from nextmove.evaluate.baselines import Baselines, fit_baselines
 from nextmove.evaluate.metrics import figures
 from nextmove.model.answering import Model
+from nextmove.model.handmade.scorer import options_of
 from nextmove.model.questions import agent_questions
-from nextmove.model.scorer import options_of
 from nextmove.tables import print_table
 
 _SEEDS = 10  # one run of 100 tasks has a standard error of three points

@@ -4,15 +4,15 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, cast
 
+from nextmove.agent.llm import LLM, Message
+from nextmove.agent.loop import Agent
+from nextmove.agent.reflexion import Reflexion
+from nextmove.agent.runs import Run
 from nextmove.bench.world.catalog import CATALOG, TOOLS
 from nextmove.bench.world.world import World
+from nextmove.gate.decider import Judge
 from nextmove.gate.gate import Gate
-from nextmove.gate.judge import Judge
-from nextmove.gate.llm import LLM, Message
-from nextmove.gate.loop import Agent
-from nextmove.gate.reflexion import Reflexion
 from nextmove.gate.results import Escalate, Narrow, Result
-from nextmove.gate.runs import Run
 
 
 class NoGate(Gate):

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from nextmove.agent.calls import calls_of, text_of
+from nextmove.agent.llm import Message
 from nextmove.bench.world.playing import play
 from nextmove.bench.world.situation import Situation
 from nextmove.bench.world.stand_ins import IDEAL, StandIn
 from nextmove.bench.world.tasks import Task
 from nextmove.bench.world.world import World
-from nextmove.gate.calls import calls_of, text_of
-from nextmove.gate.llm import Message
 
 
 class Probe(NamedTuple):

@@ -15,7 +15,7 @@ from nextmove.bench.world.splits import Split, make_tasks
 from nextmove.bench.world.stand_ins import STRONG, StandIn
 from nextmove.bench.world.tasks import Task
 from nextmove.bench.world.world import World
-from nextmove.data import openai_chat
+from nextmove.conversation import openai_chat
 from nextmove.data.episodes import Episode
 from nextmove.data.writing import episode_line
 

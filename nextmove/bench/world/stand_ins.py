@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from nextmove.agent.llm import Completion, Message
+from nextmove.agent.reflexion import REFLECT
 from nextmove.bench.world import mistakes
 from nextmove.bench.world.catalog import TOOLS
 from nextmove.bench.world.situation import Action, Situation
 from nextmove.bench.world.world import World
 from nextmove.data.episodes import REPLY
-from nextmove.gate.llm import Completion, Message
-from nextmove.gate.reflexion import REFLECT
 
 
 class Profile(NamedTuple):

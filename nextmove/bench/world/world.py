@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
+from nextmove.agent.llm import Message
+from nextmove.agent.runs import Run
 from nextmove.bench.world.catalog import TOOLS, Arguments
 from nextmove.bench.world.policy import SYSTEM_PROMPT, broken_rule
 from nextmove.bench.world.replies import is_question
@@ -14,8 +16,6 @@ from nextmove.bench.world.state import Lookup, State
 from nextmove.bench.world.tables import CallError, operate
 from nextmove.bench.world.tasks import ASK, Task
 from nextmove.data.episodes import REPLY
-from nextmove.gate.llm import Message
-from nextmove.gate.runs import Run
 
 _NUDGE = {"en": "I have nothing to add. Do what you can.", "pt": "Não tenho nada a acrescentar. Faça o que puder."}
 

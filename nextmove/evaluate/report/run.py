@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nextmove.data.containers import find_files
-from nextmove.data.decision_lines import is_decision_log
+from nextmove.data.decision_log.lines import is_decision_log
+from nextmove.data.files.containers import find_files
 from nextmove.errors import NextmoveError
 from nextmove.evaluate.report.destination import save
 from nextmove.evaluate.report.live import Live

@@ -1,0 +1,1 @@
+"""The reference agent loop, and Reflexion around it."""

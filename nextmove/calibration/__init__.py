@@ -1,0 +1,1 @@
+"""Held-out predictions to temperatures and thresholds."""

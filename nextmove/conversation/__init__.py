@@ -1,0 +1,1 @@
+"""One conversation in any dialect, as events. It knows no files."""

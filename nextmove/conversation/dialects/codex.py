@@ -1,0 +1,52 @@
+"""Codex rollouts: Responses items, among rows that repeat them for the screen."""
+
+from collections.abc import Iterator, Sequence
+
+from nextmove.conversation.dialects import openai_responses
+from nextmove.conversation.dialects.chat import Chat, Dialect, Message, parts_of
+from nextmove.conversation.transcripts import Transcript
+from nextmove.data.files.records import first, name_in
+
+_KINDS = ("session_meta", "response_item", "compacted", "event_msg", "turn_context")
+# Codex sends these as the user, though no person wrote them.
+_INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>")
+
+
+def _speaks(row: Message) -> bool:
+    is_row = row.get("type") in _KINDS or row.keys() == {"timestamp", "type", "payload"}
+    return is_row and isinstance(row.get("payload"), dict)
+
+
+def _translate(row: Message, chat: Chat) -> None:
+    item = row["payload"]
+    if row["type"] == "session_meta":
+        instructions = first(item, "base_instructions", "instructions")
+        chat.instruct(first(instructions, "text") or instructions)
+    elif row["type"] == "compacted":
+        for kept in item.get("replacement_history") or [{"role": "user", "content": item.get("message")}]:
+            _item(kept, chat)
+    elif row["type"] == "response_item":
+        _item(item, chat)
+
+
+def _item(item: Message, chat: Chat) -> None:
+    texts = [str(part.get("text")).lstrip() for part in parts_of(item.get("content"))]
+    injected = item.get("role") == "user" and all(text.startswith(_INJECTED) for text in texts)
+    openai_responses.translate(item | {"role": "system"} if injected else item, chat)
+
+
+def _split(rows: Sequence[Message]) -> Iterator[Transcript]:
+    meta: list[Message] = []
+    segment = Transcript([])
+    for row in rows:
+        if (kind := row.get("type")) in ("session_meta", "compacted"):
+            segment.unfinished = kind == "compacted"
+            yield segment
+            meta = [row] if kind == "session_meta" else meta
+            session = name_in(meta[0]["payload"], "id") if meta else ""
+            segment = Transcript([*meta] if kind == "compacted" else [], session=session)
+        segment.messages.append(row)
+    yield segment
+
+
+DIALECT = Dialect("openai_responses", "Codex", _speaks, _translate, split=_split)

@@ -1,0 +1,173 @@
+"""A transcript read into events, with the marks by which it is joined to the records that go on from it."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from nextmove.conversation import openai_chat
+from nextmove.conversation.dialects import CHAT, translate, well_formed
+from nextmove.conversation.dialects.chat import Chat, Message
+from nextmove.conversation.requests import request_messages, system_messages
+from nextmove.conversation.responses import read_response
+from nextmove.conversation.tools import merged_tools, parse_tools
+from nextmove.conversation.transcripts import Transcript
+from nextmove.data.assembly.outcomes import reward_of
+from nextmove.data.episodes import FINISHING_TOOLS, Event, Tool
+from nextmove.errors import NextmoveError
+
+_UNREAD = "responses left unread, because they are streamed, of no known form, or follow the assistant's last message"
+
+
+class Origin(NamedTuple):
+    """Of a run's first record."""
+
+    order: tuple[int, int]
+    where: str
+    name: str  # the episode's id, if the log has none
+
+
+@dataclass(eq=False)
+class Run:
+    about: Transcript  # without what was read from it
+    origin: Origin
+    size: int
+    tools: tuple[Tool, ...]
+    skipped: Counter[str]
+    events: list[Event] = field(default_factory=list)
+    joined: set[int] = field(default_factory=set)
+    asked: int = 0  # the events that the model was given, where the run is one call
+    # The last turn and what follows it, which a later call's results belong to, and the position where it starts.
+    tail: list[Message] = field(default_factory=list)
+    cut: int = 0
+    # For each event, a hash of it and all before it. The second also has the results of its own turn.
+    keys: list[int] = field(default_factory=list)
+    _settled: list[int] = field(default_factory=list)
+    untaught: set[int] = field(default_factory=set)  # keys of steps that are no target
+    copied: set[int] = field(default_factory=set)  # keys of steps that another episode has
+
+    @property
+    def group(self) -> tuple[str, str, str]:
+        """Records of different groups are never joined."""
+        about = self.about
+        return about.session or ("" if about.is_call else about.id), about.agent, about.task
+
+    @property
+    def request(self) -> str:
+        return next((event.text for event in self.events if event.kind == "user"), "")
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it stops on a call that has no result."""
+        last = next((event for event in reversed(self.events) if event.kind != "aside"), None)
+        return last is not None and last.kind == "call" and not last.text and last.tool not in FINISHING_TOOLS
+
+    def read(self, messages: list[Message], asked: int = 0) -> None:
+        """Put these messages in place of the tail. The first `asked` of them are not the model's answer."""
+        start, joined, turns = self.cut, set[int](), openai_chat.Turns()
+        self.events[start:] = openai_chat.events(messages, self.skipped, joined, turns)
+        self.joined.update(start + position for position in joined)
+        self._hash(start)
+        ends = [position for _, position in turns[1:]] + [len(self.events) - start]
+        for (index, position), end in zip(turns, ends, strict=False):
+            if (message := messages[index]).get("weight") == 0 or message.get("copied"):
+                marked = self.copied if message.get("copied") else self.untaught
+                marked.update(self.keys[start + position : start + end])
+        self.asked = next((start + position for index, position in turns if index >= asked), len(self.events))
+        index, position = next((turn for turn in reversed(turns) if turn[1] not in joined), (0, 0))
+        self.tail, self.cut = messages[index:], start + position
+
+    def fork(self) -> "Run":
+        """A copy that can go on another way."""
+        lists = {name: getattr(self, name).copy() for name in ("events", "joined", "keys", "_settled", "untaught")}
+        return replace(self, about=replace(self.about), skipped=Counter(), copied=set(), **lists)
+
+    def _hash(self, start: int) -> None:
+        """System prompts hold the time of day and asides get dropped, so neither tells two histories apart."""
+        del self.keys[start:], self._settled[start:]
+        key, settled = (self.keys[-1], self._settled[-1]) if start else (hash(self.group),) * 2
+        for position, (kind, text, tool, arguments) in enumerate(self.events[start:], start):
+            if kind == "call":
+                key = hash((key if position in self.joined else settled, tool, arguments))
+                settled = hash((settled, key, text))
+            elif kind in ("user", "reply"):
+                key = settled = hash((settled, kind, text.strip()))
+            self.keys.append(key)
+            self._settled.append(settled)
+
+
+class Reading(NamedTuple):
+    run: Run
+    messages: list[Message]  # in chat form
+    asked: int  # how many of them the model was given
+
+
+class Reader:
+    """Reads transcripts in the dialect of this name, or in any."""
+
+    def __init__(self, name: str | None) -> None:
+        self._name = name
+        self._latest: tuple[Any, tuple[Tool, ...]] = (None, ())  # most records list the tools of the one before
+
+    def read(self, about: Transcript, origin: Origin, size: int) -> Reading:
+        with well_formed("the record", "as a log"):
+            return self._read(about, origin, size)
+
+    def _read(self, about: Transcript, origin: Origin, size: int) -> Reading:
+        skipped, name = Counter[str](), None if about.format else self._name
+        chat, dialect = translate(request_messages(about.messages), skipped, name)
+        messages, asked, answer, responder = chat.messages, len(chat.messages), chat, None
+        if about.response is not None:
+            response = read_response(about)
+            if response is None or (isinstance(about.response, str) and _ends_on_reply(messages, response)):
+                skipped[_UNREAD] += 1
+            elif response:
+                answer, responder = translate(response, skipped, name)
+                # A graph gives back its whole state.
+                repeats = messages and _alike(messages[0], answer.messages[:1]) and len(answer.messages) > asked
+                messages = answer.messages if repeats else messages + answer.messages
+        dialect = dialect or responder
+        if name and name != CHAT and not dialect and any(_has_calls(message) for message in messages):
+            raise NextmoveError(f"the calls are in the format {CHAT}, not {name}. Leave out --format.")
+        system = system_messages(about.system, messages) if about.system else []
+        tools = self._tools(about.tools)
+        if listed := chat.tools + (answer.tools if answer is not chat else []):
+            tools = merged_tools(tools, parse_tools(listed))
+        about.format = about.format or (dialect.title if dialect else "OpenAI Chat")
+        about.session = about.session or ("" if about.id else chat.session)
+        about.unfinished = about.unfinished or answer.unfinished
+        about.reward = reward_of(about.reward)
+        about.messages = about.response = about.system = about.tools = None
+        run = Run(about, origin, size, tools, skipped)
+        messages, asked = system + messages, len(system) + asked
+        run.read(messages, asked)
+        return Reading(run, messages, asked)
+
+    def _tools(self, listed: Any) -> tuple[Tool, ...]:
+        if listed and listed != self._latest[0]:
+            self._latest = listed, parse_tools(listed)
+        return self._latest[1] if listed else ()
+
+
+def add_results(run: Run) -> None:
+    """From tool spans, for the calls that the run stops on."""
+    if run.about.results and run.is_open:
+        chat = Chat(Counter())
+        for result in run.about.results:
+            chat.result(**result)
+        skipped, run.skipped = run.skipped, Counter()  # the tail's parts have been counted
+        run.read(run.tail + chat.messages)
+        run.skipped = skipped
+
+
+def _has_calls(message: Any) -> bool:
+    return isinstance(message, dict) and bool(message.get("tool_calls") or message.get("function_call"))
+
+
+def _ends_on_reply(messages: list[Message], response: list[Any]) -> bool:
+    """Then a text beside them repeats the reply, or is the reference answer."""
+    is_text = len(response) == 1 and isinstance(response[0].get("content"), str)
+    return is_text and bool(messages) and isinstance(messages[-1], dict) and messages[-1].get("role") == "assistant"
+
+
+def _alike(message: Message, others: list[Message]) -> bool:
+    return bool(others) and openai_chat.events([message]) == openai_chat.events(others)

@@ -1,0 +1,1 @@
+"""The decision log's format, for its writers and its readers."""

@@ -1,0 +1,136 @@
+"""The steps of a decision log, joined into episodes that say which of them may be learned from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from nextmove.data.decision_log.following import Follower
+from nextmove.data.decision_log.snapshots import Entries, Snapshot, calls_in, first_turn
+from nextmove.data.episodes import Decision, Episode, Tool
+
+Note = Callable[[str, object], None]  # counts a kind of thing that was left out, and where
+
+
+class Unfinished(Episode):
+    """The log does not show how it ended, so none of its replies marks the task as done."""
+
+    def decisions(self) -> Iterator[Decision]:
+        return (decision._replace(done=False) for decision in super().decisions())
+
+
+class Outcome(NamedTuple):
+    entries: Entries
+    whole: bool  # the strong LLM took the step, with every tool
+    by: Any = None
+
+
+@dataclass
+class Step:
+    id: str
+    where: str
+    offered: frozenset[str] | None  # the tools that the gate chose: none for a reply, and None if it stood back
+    may_reply: bool  # whether a reply is in keeping with the gate's result
+    sampled: bool
+    logged: dict[str, Any]  # its record, without the state
+    outcome: Outcome | None = None
+
+    def obeyed_by(self, turn: Entries) -> bool:
+        """By the tools alone, since a client may take the gate's tool and let an LLM write the arguments."""
+        tools = [tool for tool, _ in calls_in(turn)]
+        return self.offered is not None and (not self.offered.isdisjoint(tools) if tools else self.may_reply)
+
+
+class Joined(NamedTuple):
+    episode: Episode
+    steps: list[tuple[int, Step]]  # by position, the gate's own included
+
+
+@dataclass
+class _Conversation:
+    task: str
+    tools: tuple[Tool, ...]
+    entries: Entries  # the state of the latest step
+    steps: list[tuple[int, Step]]  # by position
+
+
+class Conversations:
+    """Holds only those that may still go on."""
+
+    def __init__(self, note: Note) -> None:
+        self._note = note
+        self._follower: Follower[_Conversation] = Follower()
+        self._steps: dict[str, Step] = {}
+
+    def add(self, step: Step, state: Snapshot, session: str | None, tools: tuple[Tool, ...]) -> Iterator[Joined]:
+        """Yields the episodes that are over."""
+        conversation = _Conversation(session or state.request, tools, state.entries, [])
+        if followed := self._follower.take(state, session, _expects):
+            earlier, added = followed
+            conversation.task = earlier.task
+            if not state.ordered:
+                conversation.entries = _with_system(state.entries, earlier.entries) + added
+            turn, outcome = first_turn(added), earlier.steps[-1][1].outcome
+            as_recorded = outcome is None or (bool(turn) and calls_in(turn) == calls_in(outcome.entries))
+            if as_recorded and conversation.entries == earlier.entries + added and tools == earlier.tools:
+                conversation.steps = earlier.steps
+            else:  # an episode has one history and one catalog, so it goes on as another
+                yield self._episode(earlier, turn if as_recorded else (), goes_on=True)
+        conversation.steps.append((len(conversation.entries), step))
+        self._steps[step.id] = step
+        if oldest := self._follower.wait(conversation, state, session):
+            yield self._episode(oldest)
+
+    def settle(self, step: str, outcome: Outcome, where: str) -> None:
+        if step in self._steps:
+            self._steps[step].outcome = outcome
+        else:
+            self._note("outcomes skipped because their decision is lost or long past", where)
+
+    def rest(self) -> Iterator[Joined]:
+        return map(self._episode, self._follower)
+
+    def _episode(self, conversation: _Conversation, seen_next: Entries = (), goes_on: bool = False) -> Joined:
+        last = conversation.steps[-1][1]
+        entries = conversation.entries + (seen_next or (last.outcome.entries if last.outcome else ()))
+        checked, sampled = set[int](), set[int]()
+        for position, step in conversation.steps:
+            self._steps.pop(step.id, None)
+            turn = first_turn(entries[position:])
+            if not turn:
+                self._note("decisions skipped because the log does not show what was done", step.where)
+            elif step.outcome.whole if step.outcome else not step.obeyed_by(turn):
+                # A turn's later calls are decided on the results of its earlier ones, which an outcome lacks.
+                checked.update(range(position, position + (1 if step is last and not seen_next else len(turn))))
+                sampled.update(range(position, position + len(turn)) if step.sampled else ())
+            else:
+                self._note("decisions left out because the gate made or narrowed them", step.where)
+
+        # What came before the log began may be the gate's doing too.
+        acted = frozenset(place for place, (event, _) in enumerate(entries) if event.kind in ("call", "reply"))
+        finished = not goes_on and bool(entries) and entries[-1].event.kind == "reply"
+        episode = (Episode if finished else Unfinished)(
+            id=conversation.steps[0][1].where,
+            task=conversation.task,
+            events=tuple(event for event, _ in entries),
+            tools=conversation.tools,
+            joined=frozenset(place for place, entry in enumerate(entries) if entry.joined),
+            unchecked=acted - checked,
+            unsampled=acted - sampled,
+        )
+        return Joined(episode, conversation.steps)
+
+
+def _expects(conversation: _Conversation, added: Entries) -> bool:
+    step, turn = conversation.steps[-1][1], first_turn(added)
+    if step.outcome:
+        return calls_in(turn) == calls_in(step.outcome.entries) and _said(turn) == _said(step.outcome.entries)
+    return step.obeyed_by(turn)
+
+
+def _said(entries: Entries) -> list[str]:
+    return [event.text for event, _ in entries if event.kind == "reply"]
+
+
+def _with_system(new: Entries, old: Entries) -> Entries:
+    system = (entry for entry in new if entry.event.kind == "system")
+    return (*system, *(entry for entry in old if entry.event.kind != "system"))

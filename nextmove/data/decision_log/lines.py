@@ -1,0 +1,99 @@
+"""The lines of a decision log, for its writer and its reader. `docs/learning.md` describes them."""
+
+import json
+import zlib
+from codecs import BOM_UTF8
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, get_args
+
+from nextmove.data.decision_log.snapshots import Entry
+from nextmove.data.episodes import Event, Kind
+from nextmove.data.files.containers import Record, opened, parse_json, stop
+from nextmove.data.files.json_files import skip_blanks
+from nextmove.data.files.records import MOST_BYTES, OnBad
+from nextmove.errors import NextmoveError, first_line
+
+# Stored logs must open in every later release: add fields freely, but raise the version to change the meaning of one.
+FORMAT, VERSION = "nextmove-decisions", 1
+TOOLS, DECISION, OUTCOME = "nextmove.tools", "jev.decision", "nextmove.outcome"
+
+_START = f'{{"format":"{FORMAT}"'.encode()
+
+
+def line(kind: str, fields: dict[str, Any]) -> bytes:
+    record = {"format": FORMAT, "version": VERSION, "kind": kind} | fields
+    return json.dumps(record, separators=(",", ":"), allow_nan=False, default=str).encode() + b"\n"
+
+
+def entry_json(entry: Entry) -> dict[str, Any]:
+    return {name: value for name, value in (*entry.event._asdict().items(), ("joined", entry.joined)) if value}
+
+
+def read_entry(value: dict[str, Any]) -> Entry:
+    event = Event(value["kind"], value.get("text", ""), value.get("tool", ""), value.get("arguments", ""))
+    if event.kind not in get_args(Kind) or not all(isinstance(field, str) for field in event):
+        raise ValueError(f"{str(value)[:60]} is not an event")
+    return Entry(event, bool(value.get("joined")))
+
+
+def is_decision_record(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("format") == FORMAT
+
+
+def is_decision_log(path: Path) -> bool:
+    """Whether the file starts as a decision log does, though its first lines be torn."""
+    first = b""
+    try:
+        with closing(_texts(path, limit=1 << 20)) as texts:
+            for _, first in texts:
+                if not _START.startswith(first):
+                    return first.startswith(_START) or is_decision_record(_parsed(first))
+    except NextmoveError:  # the reader of other logs will say what is wrong
+        return False
+    return len(first) > 1
+
+
+def read_lines(path: Path, on_bad: OnBad = stop) -> Iterator[Record]:
+    """The value of a torn line is None."""
+    for number, text in _texts(path):
+        record = Record(_parsed(text), path, number)
+        if record.value is not None and (problem := _problem(record)):
+            on_bad(NextmoveError(f"{record.where}: {problem}"))
+        else:
+            yield record
+
+
+def _problem(record: Record) -> str | None:
+    """A newer version is no broken record, so it is never skipped."""
+    if not is_decision_record(record.value):
+        return "the record is no part of a decision log. Move it to a file of its own."
+    version = record.value.get("version")
+    if isinstance(version, int) and version > VERSION:
+        raise NextmoveError(f"{record.where}: log format version {version} is newer than {VERSION}. Upgrade nextmove.")
+    return None if version == VERSION else f"there is no log format version {version!r}. Repair or remove the line."
+
+
+def _parsed(text: bytes) -> Any:
+    try:
+        return parse_json(text)
+    except ValueError:
+        return None
+
+
+def _texts(path: Path, limit: int = MOST_BYTES) -> Generator[tuple[int, bytes]]:
+    number = 0
+    try:
+        with path.open("rb") as raw:
+            stream = opened(raw, path)
+            while text := stream.readline(limit):
+                number += 1
+                if text := text.removeprefix(BOM_UTF8).strip():
+                    yield number, text
+                else:
+                    number += skip_blanks(stream)
+    except EOFError:  # a gzip stream that is cut off ends in a torn line
+        yield number + 1, b"{"
+    except (OSError, zlib.error) as error:
+        raise NextmoveError(f"{path}: {first_line(error)}. Give a file that can be read.") from None

@@ -1,0 +1,118 @@
+"""Files and folders, read as records. What a record means is a dialect's business."""
+
+import gzip
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from io import SEEK_SET, BufferedReader, RawIOBase
+from pathlib import Path
+from typing import Any, NoReturn
+
+from nextmove.data.files.json_files import json_records
+from nextmove.data.files.records import CutOffError, OnBad, Record, check_expansion, parse_json
+from nextmove.data.files.utf16 import as_utf8
+from nextmove.errors import NextmoveError
+
+__all__ = ["CutOffError", "Record", "find_files", "opened", "parse_json", "read_records"]
+
+_SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".arrow")
+_DATASET_FILES = ("state.json", "dataset_info.json", "dataset_dict.json")
+_ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"BZh", b"\xfd7zXZ")  # zip, Zstandard, bzip2 and xz
+_BUFFER = 1 << 17
+
+
+def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The files to read, each once, and the files in the folders that are hidden or not named as logs."""
+    found: dict[Path, Path] = {}
+    ignored = []
+    for path in paths:
+        if path.is_file():
+            found.setdefault(path.resolve(), path)
+        elif path.is_dir():
+            for file in sorted(filter(_holds_data, path.rglob("*")), key=_before_its_parts):
+                hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
+                if file.is_file() and not hidden and file.name.lower().removesuffix(".gz").endswith(_SUFFIXES):
+                    found.setdefault(file.resolve(), file)
+                elif file.is_symlink() or not file.is_dir():
+                    ignored.append(file)
+        else:
+            raise NextmoveError(f"{path}: no such file or folder. Check the path.")
+    return list(found.values()), [file for file in dict.fromkeys(ignored) if file.resolve() not in found]
+
+
+def _before_its_parts(file: Path) -> str:
+    """`run.json` goes before `run.cont-1.json` and `run/agent.json`."""
+    return f"{file.parent / file.stem}.\0{file.suffix}"
+
+
+def _holds_data(file: Path) -> bool:
+    """A saved dataset also has files that describe it, and caches that repeat its rows."""
+    if file.name in _DATASET_FILES or file.name.startswith("cache-"):
+        return not any(file.with_name(name).is_file() for name in _DATASET_FILES[1:])
+    return True
+
+
+def stop(error: NextmoveError) -> NoReturn:
+    raise error from None
+
+
+def read_records(path: Path, on_bad: OnBad = stop) -> Iterator[Record]:
+    """Stream the file's JSON values or rows; an array gives its items. The content decides, and not the name."""
+    try:
+        with path.open("rb") as raw:
+            start = raw.peek(16)
+            if start.startswith((b"PAR1", b"\xff\xff\xff\xff")):
+                from nextmove.data.files import parquet as columns
+
+                yield from (columns.parquet_records if start.startswith(b"P") else columns.arrow_records)(path)
+            elif start.startswith(b"SQLite format 3"):
+                yield from _session_rows(path)
+            elif start.startswith(_ARCHIVES):
+                raise NextmoveError(f"{path}: the file is packed, but not by gzip. Unpack it first.")
+            else:
+                yield from json_records(as_utf8(opened(raw, path)), path, on_bad)
+    except EOFError:
+        raise CutOffError(str(path)) from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise NextmoveError(f"{path}: the gzip stream is damaged ({error}). Copy the file again.") from None
+    except OSError as error:
+        raise NextmoveError(f"{path}: {error.strerror or error}. Give a file that can be read.") from None
+
+
+def opened(raw: BufferedReader, path: Path) -> BufferedReader:
+    """The file's bytes, unpacked if it is gzipped."""
+    return BufferedReader(_Unpacked(raw, path) if raw.peek(2).startswith(b"\x1f\x8b") else raw, _BUFFER)
+
+
+class _Unpacked(RawIOBase):
+    """A gzip stream that stops at a compression bomb."""
+
+    def __init__(self, raw: BufferedReader, path: Path) -> None:
+        self._raw, self._path, self._stream = raw, path, gzip.GzipFile(fileobj=raw)
+
+    def readinto(self, buffer: Any) -> int:
+        check_expansion(self._raw.tell(), self._stream.tell(), self._path)
+        return self._stream.readinto1(buffer)
+
+    def seek(self, offset: int, whence: int = SEEK_SET) -> int:
+        return self._stream.seek(offset, whence)
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+
+def _session_rows(path: Path) -> Iterator[Record]:
+    import sqlite3  # not at the top, as the server has no use for it
+
+    query = "SELECT session_id, message_data FROM agent_messages ORDER BY session_id, id"
+    try:
+        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            for number, (session, item) in enumerate(database.execute(query), 1):
+                yield Record({"session_id": session, "message_data": item}, path, 0, number, size=len(str(item)))
+    except sqlite3.Error as error:
+        raise NextmoveError(
+            f"{path}: this database is no session store of the OpenAI Agents SDK ({error}). Export its messages as "
+            "JSON; for LangGraph checkpoints, save `graph.get_state(config).values`."
+        ) from None

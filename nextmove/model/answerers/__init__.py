@@ -1,0 +1,1 @@
+"""What gives a question's options their probabilities."""

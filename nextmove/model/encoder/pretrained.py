@@ -1,0 +1,80 @@
+"""Fetch a pretrained encoder, and save it with its compiled form. This is the slow side: it imports torch."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from safetensors.torch import save_file
+
+from nextmove.errors import NextmoveError, first_line
+from nextmove.model.arrays import unit
+from nextmove.model.encoder.runtimes import COMPILED, CompiledRuntime, import_openvino, padded
+
+
+class TokenVectors(torch.nn.Module):
+    """A transformers encoder behind the one signature that every runtime uses."""
+
+    def __init__(self, transformer: Any) -> None:
+        super().__init__()
+        self.transformer = transformer
+
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        states: torch.Tensor = self.transformer(input_ids=ids, attention_mask=mask).last_hidden_state
+        return states
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    network: TokenVectors
+    tokenizer: Any
+
+    def save(self, folder: Path) -> None:
+        """Write the weights, the tokenizer and the compiled encoder, and check the last against the first."""
+        self.network.cpu().eval()
+        # The model's own `save_pretrained` writes nothing in any process of a launch but the first.
+        self.network.transformer.config.save_pretrained(folder)
+        weights = self.network.transformer.state_dict().items()
+        halved = {name: value.half().contiguous() if value.is_floating_point() else value for name, value in weights}
+        save_file(halved, folder / "model.safetensors", {"format": "pt"})  # as the compiled form stores them
+        self.tokenizer.save_pretrained(folder)
+        try:
+            compile_network(self.network, folder)
+        except Exception as error:  # a tracer can fail in any way on an architecture that it does not know
+            raise NextmoveError(
+                f"The encoder {self.name} cannot be compiled ({first_line(error)}). Choose a BERT-like --encoder."
+            ) from None
+
+
+def compile_network(network: torch.nn.Module, folder: Path) -> None:
+    openvino = import_openvino()
+    example = tuple(map(torch.from_numpy, padded([[1, 2, 3]])))
+    with warnings.catch_warnings(action="ignore"):
+        compiled = openvino.convert_model(network, example_input=example, input=[[1, -1], [1, -1]])
+    openvino.save_model(compiled, folder / COMPILED)
+
+    # Tracing can freeze the example's length or mask without complaint, so try another.
+    tokens = [1, 2, 3, 4] * 5
+    with torch.inference_mode():
+        expected = network(*map(torch.from_numpy, padded([tokens])))[0, : len(tokens)].numpy()
+    if not np.all((unit(CompiledRuntime(folder)([tokens])[0]) * unit(expected)).sum(-1) > 0.99):
+        raise ValueError("its vectors differ from torch's")
+
+
+def load_pretrained(name: str) -> Pretrained:
+    """Load an encoder from a folder, or by name from the Hugging Face Hub."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        transformer = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except Exception as error:  # the hub, its HTTP client and each file format have errors of their own
+        raise NextmoveError(
+            f"Cannot load the encoder {name} ({first_line(error)}). Check its name and your connection to "
+            "huggingface.co, or give --encoder a folder that holds it."
+        ) from None
+    return Pretrained(name, TokenVectors(transformer).eval(), tokenizer)

@@ -1,0 +1,1 @@
+"""Whether a state bears a statement out."""

@@ -1,0 +1,1 @@
+"""Generation 1 of the scorer. Stored heads depend on all of it, so it is frozen."""

@@ -1,0 +1,40 @@
+"""A second look at a first request. On a new catalog, plain matching helps the head to rank the tools."""
+
+import numpy as np
+
+from nextmove.model.arrays import Floats
+from nextmove.model.handmade.base_facts import IS_OPENING, SCORES
+from nextmove.model.handmade.pair_facts import IS_REPLY
+
+_SCALE = 10  # cosines to about the size of logits
+
+
+def evidence(state_facts: Floats, pair_facts: Floats, choice: Floats) -> Floats | None:
+    """[tools, scores + 1] at an opening that offers a choice of tools."""
+    tools = pair_facts[:, IS_REPLY] == 0
+    if not state_facts[IS_OPENING] or tools.sum() < 2:
+        return None
+    return np.column_stack([_SCALE * pair_facts[tools, SCORES], choice[tools]]).astype(np.float32)
+
+
+def reranked(state_facts: Floats, pair_facts: Floats, choice: Floats, weights: Floats) -> Floats:
+    """The tools share anew the probability that they had together."""
+    if (seen := evidence(state_facts, pair_facts, choice)) is None:
+        return choice
+    tools, ranks, choice = pair_facts[:, IS_REPLY] == 0, seen @ weights, choice.copy()
+    choice[tools] = ranks - np.logaddexp.reduce(ranks) + np.logaddexp.reduce(choice[tools])
+    return choice
+
+
+def three_ways(choice: Floats, reply: Floats) -> Floats:
+    """The log probabilities of calling, asking and giving up, where those are all there is. Replying is first."""
+    kinds = choice[0] + reply[1:] - np.logaddexp.reduce(reply[1:])
+    ways: Floats = np.append(np.logaddexp.reduce(choice[1:]), kinds) - np.logaddexp.reduce(choice)
+    return ways
+
+
+def triaged(choice: Floats, reply: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Both again, under that question's own temperature, and with none of the three favoured beforehand."""
+    call, *kinds = weights[0] * three_ways(choice, reply) + np.append(0, weights[1:])
+    tools = call + choice[1:] - np.logaddexp.reduce(choice[1:])
+    return np.append(np.logaddexp(*kinds), tools), np.array([-np.inf, *kinds])

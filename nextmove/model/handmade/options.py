@@ -1,0 +1,98 @@
+"""All that is known of a list of options before any state."""
+
+import re
+from collections.abc import Sequence, Set
+
+import numpy as np
+
+from nextmove.data.episodes import REPLY, Tool
+from nextmove.model.arguments.filler import properties_of, required_by
+from nextmove.model.arrays import Floats
+from nextmove.model.encoder.encoder import Encoder, Passage
+from nextmove.model.encoder.tokens import Texts
+from nextmove.model.handmade.event_facts import clip, spoken, stems
+from nextmove.model.handmade.history import name_words, union
+from nextmove.model.literals import KINDS, kind_taken
+
+_TOOL_TOKENS = 128
+_MATCHED_TOKENS = 32  # a description says what the tool does first, and then how
+_HANDLE = re.compile(r"(.*?) ?\b(?:ids?|uuid|ref|reference|key|token)")
+# What a tool that training never saw may be. Its name lies near one of these.
+_KINDS = ("get details", "search, find", "list all", "create, add", "update, modify", "delete, cancel", "send")
+
+
+def describe(tool: Tool) -> Passage:
+    text = f"{spoken(tool.name)}: {tool.description}" if tool.description else spoken(tool.name)
+    return Passage(text, _TOOL_TOKENS, _MATCHED_TOKENS)
+
+
+class Candidates:
+    def __init__(self, tools: Sequence[Tool], encoder: Encoder) -> None:
+        self.names = [tool.name for tool in tools]
+        self.is_tool = np.array([name != REPLY for name in self.names])
+        self.required = [_required(tool) for tool in tools]
+        self.handles = [_handles(required) for required in self.required]
+        self.takes = np.array([*map(_kinds_taken, tools)], np.float32)  # [candidates, kinds of literal]
+
+        described = encoder.encode([describe(tool) for tool in tools])
+        named = encoder.encode([Passage(spoken(name), _TOOL_TOKENS, _MATCHED_TOKENS) for name in self.names])
+        self.vectors = np.stack([encoding.vector for encoding in described])  # [candidates, width]
+        self.name_vectors = np.stack([encoding.vector for encoding in named])
+        self.kinds = self.name_vectors @ encoder.embed(_KINDS).T
+        self.texts = Texts([encoding.tokens for encoding in described])
+        name_lengths = np.array([len(encoding.tokens.codes) for encoding in named])
+        self.in_name = self.texts.places < name_lengths[self.texts.owners]
+
+        self.name_words = WordSets([name_words([name]) for name in self.names])
+        self.object_words = WordSets([name_words(spoken(clip(name)).split()[1:]) for name in self.names])
+        self.description_words = WordSets([set(stems(clip(tool.description))) for tool in tools])
+        self.parameter_words = WordSets([name_words(required) for required in self.required])
+
+
+class WordSets:
+    """One set of words a candidate, laid out flat so that all are matched at once."""
+
+    def __init__(self, sets: list[set[str]]) -> None:
+        self._columns = {word: column for column, word in enumerate(sorted(union(sets)))}
+        self._words = np.array([self._columns[word] for words in sets for word in sorted(words)], np.int64)
+        self._sizes = np.array([len(words) for words in sets])
+        self._owners = np.repeat(np.arange(len(sets)), self._sizes)
+
+    def share_in(self, words: Set[str]) -> Floats:
+        present = np.zeros(len(self._columns))
+        present[[self._columns[word] for word in self._columns.keys() & words]] = 1
+        return self._means(present)
+
+    def total(self, weights: dict[str, float]) -> Floats:
+        """For each candidate, the sum of its words' weights."""
+        present = np.zeros(len(self._columns))
+        shared = [*self._columns.keys() & weights]
+        present[[self._columns[word] for word in shared]] = [weights[word] for word in shared]
+        return self._sums(present)
+
+    def shared(self, weights: Floats) -> Floats:
+        """For each candidate, the weight of the others that have its words, as a mean over those words."""
+        by_word = np.bincount(self._words, weights[self._owners], len(self._columns))
+        return self._means(by_word) - weights * (self._sizes > 0)
+
+    def _means(self, by_word: np.ndarray) -> Floats:
+        means: Floats = self._sums(by_word) / np.maximum(self._sizes, 1)
+        return means
+
+    def _sums(self, by_word: np.ndarray) -> Floats:
+        return np.bincount(self._owners, by_word[self._words], len(self._sizes)).astype(np.float32)
+
+
+def _required(tool: Tool) -> list[str]:
+    return [clip(str(name), 100) for name in required_by(tool)]
+
+
+def _kinds_taken(tool: Tool) -> list[int]:
+    kinds = [kind_taken(spoken(name), properties_of(tool).get(name)) for name in _required(tool)]
+    return [*map(kinds.count, KINDS)]
+
+
+def _handles(required: list[str]) -> list[str]:
+    """The things whose identifier a tool needs: "order" for `order_id`."""
+    matches = (_HANDLE.fullmatch(spoken(name).lower()) for name in required)
+    return [word for match in matches if match for word in stems(match[1])[-1:]]

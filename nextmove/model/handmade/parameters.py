@@ -1,0 +1,82 @@
+"""What a tool's schema says that it needs."""
+
+import json
+import re
+from typing import Any, NamedTuple
+
+from nextmove.data.episodes import Tool
+from nextmove.model.arguments.filler import closed_values, properties_of, required_by
+from nextmove.model.handmade.event_facts import clip, is_id, shape, spoken, stems
+from nextmove.model.handmade.history import name_words
+from nextmove.model.literals import kind_taken
+
+_MOST_PARAMETERS, _MOST_REQUIRED, _MOST_VALUES, _LONGEST_TEXT = 32, 8, 32, 300
+_HANDLES = frozenset({"id", "ids", "uuid", "ref", "refere", "key", "token", "code", "number"})
+_FREE = frozenset(
+    stems("query keyword term search body message text content summary subject title description note expression")
+)
+LOCATOR, _LOCATORS = "locator", frozenset({"url", "uri", "link", "path", "filena"})
+_EXAMPLE = re.compile(r"\w[\w@.-]*\w")
+
+
+class Parameter(NamedTuple):
+    name: str  # as the keys of results and arguments are read
+    text: str
+    words: frozenset[str]
+    thing: frozenset[str]  # the words without "id" and its like
+    is_handle: bool
+    is_free: bool  # the agent can write its value itself
+    kind: str | None  # of literal
+    values: tuple[frozenset[str], ...]  # the words of each value of an enum
+    shapes: frozenset[str]  # of the identifiers that its description gives as examples
+
+
+def outline(tool: Tool) -> str:
+    """As much of the schema as the features read, as flat JSON of a bounded size. Empty if there is no schema."""
+    properties = [*properties_of(tool).items()][:_MOST_PARAMETERS]
+    required = [name for name in required_by(tool) if isinstance(name, str)][:_MOST_PARAMETERS]
+    flat = {"properties": {name: _flat(schema, tool) for name, schema in properties}, "required": required}
+    return json.dumps(flat) if tool.parameters else ""
+
+
+def required_parameters(tool: Tool) -> list[Parameter]:
+    schemas = properties_of(tool)
+    names = [name for name in required_by(tool) if isinstance(name, str)][:_MOST_REQUIRED]
+    return [_parameter(clip(name, _LONGEST_TEXT), _flat(schemas.get(name), tool)) for name in names]
+
+
+def schema_words(tool: Tool) -> set[str]:
+    flat = {name: _flat(schema, tool) for name, schema in [*properties_of(tool).items()][:_MOST_PARAMETERS]}
+    return name_words(flat).union(
+        *(stems(spoken(" ".join([each.get("description", ""), *each["enum"]]))) for each in flat.values())
+    )
+
+
+def _flat(schema: Any, tool: Tool) -> dict[str, Any]:
+    about = schema if isinstance(schema, dict) else {}
+    texts = {key: about[key][:_LONGEST_TEXT] for key in ("type", "format", "description") if _is_text(about, key)}
+    if isinstance(items := about.get("items"), dict):
+        schema = items
+    values = [value[:_LONGEST_TEXT] for value in closed_values(schema, tool)[:_MOST_VALUES] if isinstance(value, str)]
+    numeric = {"type": "number"} if texts.get("type") in ("float", "int") else {}  # Python's names are common too
+    return texts | numeric | {"enum": values}
+
+
+def _is_text(about: dict[str, Any], key: str) -> bool:
+    return isinstance(about.get(key), str)
+
+
+def _parameter(name: str, schema: dict[str, Any]) -> Parameter:
+    words, description = frozenset(name_words([name])), schema.get("description", "")
+    kind = kind_taken(spoken(name), schema) or (LOCATOR if words & _LOCATORS else None)
+    return Parameter(
+        name.lower(),
+        f"{spoken(name)}: {description}" if description else spoken(name),
+        words,
+        words - _HANDLES - {"name"},
+        not words.isdisjoint(_HANDLES),
+        words.isdisjoint(_HANDLES) and not words.isdisjoint(_FREE),
+        kind,
+        tuple(filter(None, (frozenset(stems(spoken(value))) for value in schema["enum"]))),
+        frozenset(map(shape, filter(is_id, _EXAMPLE.findall(description.lower())))),
+    )

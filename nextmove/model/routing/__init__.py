@@ -1,0 +1,1 @@
+"""Which answerer takes a question."""

@@ -1,0 +1,71 @@
+"""Whether a state is in English, which is all that the default encoder and the entailment model read."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from nextmove.conversation.states import State
+from nextmove.model.handmade.event_facts import clip
+from nextmove.model.literals import without_literals
+from nextmove.model.questions import Answer, Question, answer_to
+
+_LETTER = r"[A-Za-z\u00c0-\u1fff\uac00-\ud7a3]"  # `\w` lacks the vowel signs of Hindi or Thai
+_CLOSING = r"[,.;:?!)\"'\u3002\uff0c\uff1f\uff01]"
+# Names, codes and paths are the same in any language, so a word stands alone, and only a sentence's first is a capital.
+_WORD = re.compile(rf"(?<![^\s(\"'¿¡]){_LETTER}{{2,}}(?={_CLOSING}*(?:\s|$))|[\u3040-\u9fff]+")
+_LATEST_REQUESTS, _LONGEST = 4, 1000
+# Jargon is in no vocabulary, so the small words around it count for more.
+_TELLING = re.compile(r"the|my|your?|is|are|of|to|what|how|please|with|can|it|for|and|this|that|from")
+_FOREIGN = re.compile(
+    r"de|da|das|dos|na|nas|um|uma|meus?|minhas?|eu|ao|que|qual|quais|quem|quero|onde|para|por|favor|como|com|em|mais|"
+    r"el|la|los|las|una?|del|mis?|es|esta|este|con|hola|quiero|necesito|puedes?|"  # Portuguese, and then Spanish
+    r"le|les|une|des|du|je|mon|ma|mes|est|et|pour|avec|vous|pas|il|di|che|mio|mia|sono|non|della|vorrei|"
+    r"der|ich|ist|und|nicht|ein|eine|einen|mein|meine|meinen|mir|bitte|wie|wo|mit|zu|ik|het|een|mijn|niet|voor|"
+    r"jag|jeg|och|og|att|ikke|nie|jest|czy|jak|bir|bu|ve|saya|yang|ini|tidak|apa|ang|ng|ko|kwa|ya"
+)
+# The share of English below which a text is foreign, and the letters of English that it is credited with. With no sign
+# of another language, unknown words are most likely jargon.
+_WITH_A_SIGN, _WITHOUT = (0.65, 8), (0.35, 32)
+_TRUST = 0.2  # how much is left of an opinion on a text that the encoder cannot read
+_WARNING = (
+    "The state does not seem to be in English, which is all that this model reads. Use --multilingual, or "
+    "`load(multilingual=True)`."
+)
+
+
+def save_english_words(tokens: Iterable[str], file: Path) -> None:
+    """The whole words among the tokens of an English tokenizer."""
+    words = {word for word in tokens if word.isascii() and word.isalpha()}
+    words |= {word[:-cut] for word in words for cut in (1, 2) if len(word) > 6 and word.endswith("ed")}  # "delete"
+    file.write_text("\n".join(sorted(words)))
+
+
+class English:
+    def __init__(self, file: Path) -> None:
+        self._words = frozenset(file.read_text().split())
+
+    def __call__(self, state: State) -> bool:
+        """By the share of the letters in the user's latest messages that spell English words."""
+        requests = [event.text for event in state.events if event.kind == "user"][-_LATEST_REQUESTS:]
+        found = [_WORD.findall(without_literals(clip(text, _LONGEST))) for text in requests]
+        words = [word.lower() for each in found for place, word in enumerate(each) if not place or word == word.lower()]
+        signs = {word for word in words if _FOREIGN.fullmatch(word) or not word.isascii()}
+        known = sum(len(word) for word in words if word not in signs and self._knows(word))
+        share, credit = _WITH_A_SIGN if signs else _WITHOUT
+        credit *= 1 + len({*filter(_TELLING.fullmatch, words)})
+        # Bytes, as a letter outside ASCII says more, and in Korean or Chinese is a whole syllable.
+        return known + credit >= share * (sum(len(word.encode()) for word in words) + credit)
+
+    def _knows(self, word: str) -> bool:
+        return word in self._words or word.removesuffix("s") in self._words
+
+
+def flattened(shares: Sequence[float]) -> list[float]:
+    return [_TRUST * share + (1 - _TRUST) / len(shares) for share in shares]
+
+
+def humbled(question: Question, answer: Answer) -> Answer:
+    """The same ranking, without the confidence."""
+    by_option = answer.get("probabilities") or {"true": answer["noul"], "false": 1 - answer["noul"]}
+    unsure = answer_to(question, flattened([by_option[option] for option in question.options]))
+    return answer | unsure | {"x_calibrated": False, "x_warning": _WARNING}

@@ -1,0 +1,1 @@
+"""Jev's wire contract."""
