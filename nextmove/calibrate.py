@@ -1,31 +1,28 @@
-"""Held-out logits to temperatures."""
+"""`calibrate`: a model's temperatures and thresholds, fitted again on new logs."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy.optimize import minimize_scalar
-
 from nextmove.calibration.promise import NO_WISHES, Wishes, promise_of, with_thresholds
-from nextmove.conversation.tools import ToolFiles
+from nextmove.calibration.temperatures import (
+    Figures,
+    cross_fitted,
+    fit_temperatures,
+    require_tasks,
+    score,
+)
 from nextmove.data.catalogs import Given
-from nextmove.data.logs import MIN_TASKS, read_logs
+from nextmove.data.logs import read_logs
 from nextmove.data.reading import DEFAULTS, Options
+from nextmove.data.tool_files import ToolFiles
 from nextmove.errors import NextmoveError
-from nextmove.evaluate.metrics import done_figures, figures
-from nextmove.evaluate.predictions import Prediction, choice_columns, done_columns, predict, progress
+from nextmove.evaluate.predictions import predict, progress
 from nextmove.gate.policy import Policy
-from nextmove.model.arrays import Floats
 from nextmove.model.encoder.runtimes import choose_device
 from nextmove.model.engine import load_trained
 from nextmove.model.folder import Temperatures, read_manifest, task_key, write_manifest
-
-# Logs without one mistake would drive a temperature to zero, and so every answer to certainty.
-_COLDEST, _HOTTEST = 0.25, 100
-
-Figures = dict[str, dict[str, Any]]  # for "choice" and for "done"
 
 
 @dataclass(frozen=True)
@@ -105,54 +102,3 @@ def calibrate(
         write_manifest(folder, replace(changed, calibration=record, calibrated_tasks=keys))
         return replace(result, gate=changed.gate)
     return result
-
-
-def require_tasks(count: int, paths: Sequence[Path], note: str = "") -> None:
-    if count < MIN_TASKS:
-        raise NextmoveError(
-            f"{', '.join(map(str, paths))}: too few tasks to calibrate on: {count} with a successful episode{note}. "
-            f"Add logs of other tasks, at least {MIN_TASKS} in all. A task is a `task_id`, else a first user message."
-        )
-
-
-def fit_temperatures(predictions: Sequence[Prediction]) -> Temperatures:
-    sides = [np.array([0, each.done_logit], np.float32) for each in predictions]
-    return Temperatures(
-        choice=fit_temperature([each.choice for each in predictions], [each.action for each in predictions]),
-        done=fit_temperature(sides, [each.done for each in predictions]),
-    )
-
-
-def fit_temperature(logits: Sequence[Floats], labels: Sequence[int]) -> float:
-    """The temperature of least log loss. Rows may differ in length."""
-    margins = np.concatenate([row - row[int(label)] for row, label in zip(logits, labels, strict=True)], dtype=float)
-    starts = np.cumsum([0, *map(len, logits)])[:-1]
-
-    def log_loss(log_temperature: float) -> float:
-        return float(np.logaddexp.reduceat(margins / np.exp(log_temperature), starts).mean())
-
-    found = minimize_scalar(log_loss, bounds=np.log([_COLDEST, _HOTTEST]), method="bounded")
-    if not found.success:
-        raise NextmoveError(f"No temperature fits these logits ({found.message}). Train the model again.")
-    return float(np.exp(found.x))
-
-
-def cross_fitted(predictions: Sequence[Prediction]) -> list[Prediction]:
-    """Scale each part of the tasks by the temperatures of the other parts, so that no figure is scored on its fit."""
-    parts = {task: place % MIN_TASKS for place, task in enumerate(sorted({each.task for each in predictions}))}
-    fits = {
-        part: fit_temperatures([each for each in predictions if parts[each.task] != part])
-        for part in set(parts.values())
-    }
-    return [_scaled(each, fits[parts[each.task]]) for each in predictions]
-
-
-def score(predictions: Sequence[Prediction], temperatures: Temperatures) -> Figures:
-    return {
-        "choice": figures(*choice_columns(predictions, temperatures)),
-        "done": done_figures(*done_columns(predictions, temperatures)),
-    }
-
-
-def _scaled(each: Prediction, by: Temperatures) -> Prediction:
-    return each._replace(choice=each.choice / by.choice, done_logit=each.done_logit / by.done)

@@ -15,12 +15,12 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 from safetensors.numpy import save_file
 
-from nextmove.calibrate import cross_fitted, fit_temperatures, require_tasks, score
 from nextmove.calibration.promise import NO_WISHES, Wishes, promise_of, with_thresholds
-from nextmove.conversation.tools import ToolFiles
+from nextmove.calibration.temperatures import cross_fitted, fit_temperatures, require_tasks, score
 from nextmove.data.catalogs import Given
 from nextmove.data.logs import MIN_TASKS, Logs, read_logs
 from nextmove.data.reading import DEFAULTS, IN_MEMORY, Options, Sources, are_paths, paths_in
+from nextmove.data.tool_files import ToolFiles
 from nextmove.errors import NextmoveError
 from nextmove.evaluate.baselines import counts_agreement, fit_baselines
 from nextmove.evaluate.predictions import Prediction, progress

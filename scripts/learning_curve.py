@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 from random import Random
 
-from nextmove.calibrate import score
+from nextmove.calibration.temperatures import score
 from nextmove.data.files.containers import read_records
 from nextmove.data.logs import iter_episodes
 from nextmove.evaluate.predictions import predict

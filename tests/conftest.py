@@ -10,16 +10,16 @@ import pytest
 from scripted import Desk, scripted_endpoint
 
 import nextmove
+from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import chat_state
-from nextmove.data.episodes import REPLY
 from nextmove.data.logs import iter_episodes
 from nextmove.data.synthetic import TOOLS, write_synthetic_log
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.encoder.runtimes import open_runtime
 from nextmove.model.folder import ENCODER
-from nextmove.model.handmade.event_facts import stems
 from nextmove.model.questions import agent_questions
 from nextmove.model.shipped import default_folder
+from nextmove.model.words import stems
 from nextmove.train import Settings, train
 
 OPTIONS = {REPLY: "Write to the user."} | {tool.name: tool.description for tool in TOOLS}

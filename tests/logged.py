@@ -4,8 +4,8 @@ import json
 from unittest import mock
 
 from nextmove import Call, Escalate, Gate
+from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import read_state, router_state
-from nextmove.data.episodes import REPLY
 from nextmove.data.logs import iter_episodes
 from nextmove.data.synthetic import TOOLS
 

@@ -20,8 +20,8 @@ from nextmove.model.entailment.passages import MAX_PASSAGES, Passages
 from nextmove.model.entailment.paths import selected
 from nextmove.model.entailment.statements import affirmed, answered, statement
 from nextmove.model.folder import Manifest
-from nextmove.model.handmade.event_facts import stems
 from nextmove.model.questions import parse_questions
+from nextmove.model.words import stems
 from nextmove.serve import service
 from nextmove.serve.jev.request import read_request
 

@@ -5,10 +5,12 @@ import random
 
 import pytest
 
-from nextmove.data.episodes import Episode, Event, Tool
+from nextmove.conversation.events import Event, Tool
+from nextmove.conversation.schemas import closed_values
+from nextmove.data.episodes import Episode
 from nextmove.data.logs import read_logs
 from nextmove.data.writing import episode_line
-from nextmove.model.arguments.filler import Filler, Weights, closed_values
+from nextmove.model.arguments.filler import Filler, Weights
 from nextmove.training.arguments import fit_arguments
 from nextmove.training.examples import assign_folds
 

@@ -11,9 +11,9 @@ from nextmove.base import build, recipe
 from nextmove.base.disguises import resized, reworded
 from nextmove.base.written.functions import function_episodes
 from nextmove.base.written.generate import written_episodes
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import read_state
 from nextmove.conversation.tools import openai_tool
-from nextmove.data.episodes import REPLY, Tool
 from nextmove.data.synthetic import write_synthetic_log
 from nextmove.model.folder import ENGLISH, read_manifest
 from nextmove.model.handmade.parameters import outline

@@ -9,13 +9,13 @@ from logged import records
 
 import nextmove
 from nextmove.calibrate import calibrate
+from nextmove.conversation.events import REPLY, Tool
+from nextmove.conversation.schemas import closed_values
 from nextmove.conversation.states import read_state
-from nextmove.data.episodes import REPLY, Tool
 from nextmove.gate.remote import Remote
 from nextmove.gate.served import GatedEngine
 from nextmove.labelled.rows import separate
 from nextmove.labelled.train import train_on_rows
-from nextmove.model.arguments.filler import closed_values
 from nextmove.model.folder import ENCODER, ENGLISH
 from nextmove.model.questions import MAX_OPTIONS, NEXT_ACTION, agent_questions, parse_questions
 from nextmove.model.routing.language import English

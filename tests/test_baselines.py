@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from safetensors.numpy import load, save
 
-from nextmove.data.episodes import Episode, Event, Tool
+from nextmove.conversation.events import Event, Tool
+from nextmove.data.episodes import Episode
 from nextmove.evaluate import baselines
 from nextmove.evaluate.baselines import Baselines, counts_agreement, fit_baselines
 

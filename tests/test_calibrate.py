@@ -9,7 +9,8 @@ from sklearn.frozen import FrozenEstimator
 
 import nextmove
 from nextmove import NextmoveError
-from nextmove.calibrate import calibrate, cross_fitted, fit_temperature
+from nextmove.calibrate import calibrate
+from nextmove.calibration.temperatures import cross_fitted, fit_temperature
 from nextmove.evaluate.metrics import DEFAULT_LIMITS
 from nextmove.evaluate.predictions import Prediction
 from nextmove.model.arrays import softmax

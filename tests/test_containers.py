@@ -12,9 +12,8 @@ from datasets import Dataset, DatasetDict
 from in_dialects import EXPECTED, LOAN, TOOLS, actions, calls_to_model, is_the_loan, read, write
 from pyarrow import parquet
 
-from nextmove.data.assembly import grouping as sorting
-from nextmove.data.assembly import joining as threads
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
+from nextmove.data.assembly import grouping, joining
 from nextmove.data.logs import iter_episodes, read_logs
 from nextmove.data.reading import Pass
 from nextmove.errors import NextmoveError
@@ -247,8 +246,8 @@ def test_episodes_and_records_in_memory():
 
 
 def test_only_a_window_of_records_waits(monkeypatch):
-    monkeypatch.setattr(threads, "WINDOW", 100_000)
-    monkeypatch.setattr(sorting, "WINDOW", 100_000)
+    monkeypatch.setattr(joining, "WINDOW", 100_000)
+    monkeypatch.setattr(grouping, "WINDOW", 100_000)
     given = []
 
     def records():

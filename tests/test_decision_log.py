@@ -26,9 +26,9 @@ from logged import (
 )
 
 from nextmove import Narrow, NextmoveError, Reply
+from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import read_state
 from nextmove.data.decision_log import deltas
-from nextmove.data.episodes import REPLY
 from nextmove.data.logs import read_logs
 from nextmove.data.reading import Options, Pass
 from nextmove.data.synthetic import TOOLS

@@ -6,9 +6,9 @@ import in_dialects as form
 import pytest
 from in_dialects import EXPECTED, LOAN, WRITERS, actions, is_the_loan, read, write
 
+from nextmove.conversation.events import REPLY, Event
 from nextmove.conversation.states import read_state
 from nextmove.data.decision_log.snapshots import snapshot
-from nextmove.data.episodes import REPLY, Event
 from nextmove.data.files.containers import read_records
 from nextmove.errors import NextmoveError
 

@@ -1,8 +1,9 @@
 import pytest
 
-from nextmove.data.episodes import Event
-from nextmove.model.handmade.event_facts import read_event, shape
-from nextmove.model.handmade.history import MAX_EVENTS_OF_A_KIND, History, readable
+from nextmove.conversation.events import Event
+from nextmove.model.handmade.event_facts import read_event
+from nextmove.model.handmade.history import History
+from nextmove.model.words import MAX_EVENTS_OF_A_KIND, readable, shape
 
 
 def history(*events, ordered=True):

@@ -8,8 +8,8 @@ from datasets import Dataset
 from in_dialects import LOAN, TOOLS, read, write
 
 from nextmove.cli import main
+from nextmove.conversation.events import Tool
 from nextmove.data.catalogs import Given
-from nextmove.data.episodes import Tool
 from nextmove.data.logs import iter_episodes
 from nextmove.model.questions import agent_questions
 from nextmove.train import Settings, train

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from nextmove.data.episodes import REPLY, Event, Tool
+from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.data.files import json_files
 from nextmove.data.files.containers import read_records
 from nextmove.data.logs import iter_episodes, read_logs

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from nextmove.data.episodes import Event
+from nextmove.conversation.events import Event
 from nextmove.model.arrays import unit
 from nextmove.model.encoder.tokens import Texts, Tokens
 from nextmove.model.handmade.conditions import condition_terms

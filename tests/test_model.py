@@ -11,11 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nextmove
+from nextmove.conversation.events import REPLY, Event
 from nextmove.conversation.states import chat_state, router_state
-from nextmove.data.episodes import REPLY, Event
 from nextmove.data.logs import iter_episodes
 from nextmove.model.cache import Cache
-from nextmove.model.encoder.runtimes import CompiledRuntime, TorchRuntime
+from nextmove.model.encoder.compiled import CompiledRuntime
+from nextmove.model.encoder.runtimes import TorchRuntime
 from nextmove.model.folder import ENCODER
 from nextmove.model.questions import DONE, agent_questions
 

@@ -2,9 +2,9 @@ from collections import Counter
 
 import pytest
 
+from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.conversation.openai_chat import arguments_text, events
 from nextmove.conversation.states import chat_state, read_state
-from nextmove.data.episodes import REPLY, Event, Tool
 from nextmove.data.reading import Pass
 from nextmove.errors import NextmoveError
 

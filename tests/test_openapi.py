@@ -15,7 +15,7 @@ from starlette.testclient import TestClient
 from nextmove.model.questions import MAX_LEVELS, MAX_OPTIONS
 from nextmove.serve import body
 from nextmove.serve.app import create_app
-from nextmove.serve.jev import openai_decisions as openai_form
+from nextmove.serve.jev import openai_decisions
 from nextmove.serve.jev import request as wire
 from nextmove.serve.launch import request_body, running_server
 from nextmove.serve.refusals import Overloaded, Refusal
@@ -77,7 +77,7 @@ def test_its_operations_are_the_apps_routes():
 def test_its_limits_are_the_servers():
     fields = {name: schema.get("properties") for name, schema in DOCUMENT["components"]["schemas"].items()}
     assert fields["Request"]["questions"]["maxProperties"] == wire.MAX_QUESTIONS
-    assert fields["OpenAIRequest"]["questions"]["maxItems"] == openai_form.MAX_QUESTIONS
+    assert fields["OpenAIRequest"]["questions"]["maxItems"] == openai_decisions.MAX_QUESTIONS
     assert fields["Choice"]["criteria"]["maxProperties"] == fields["OpenAIChoice"]["choices"]["maxItems"] == MAX_OPTIONS
     assert fields["Score"]["criteria"]["maxItems"] == fields["OpenAIScore"]["levels"]["maxItems"] == MAX_LEVELS
     for words in (

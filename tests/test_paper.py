@@ -18,8 +18,8 @@ from nextmove.bench.paper.run import run_paper
 from nextmove.bench.paper.statistics import mcnemar, ratio_interval
 from nextmove.bench.paper.validity import top_label_temperature
 from nextmove.bench.world.catalog import TOOLS
+from nextmove.conversation.events import REPLY
 from nextmove.data import synthetic
-from nextmove.data.episodes import REPLY
 from nextmove.data.writing import tool_entry
 from nextmove.evaluate.metrics import figures
 from nextmove.gate.results import Call

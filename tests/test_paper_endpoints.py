@@ -15,7 +15,7 @@ from nextmove import NextmoveError
 from nextmove.bench.paper.lab import B0, Condition, Lab
 from nextmove.bench.paper.plan import QUICK, Plan
 from nextmove.bench.paper.run import run_paper
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 
 TASKS = 5
 

@@ -9,8 +9,8 @@ from in_dialects import EXPECTED, LOAN, THOUGHT, WRITERS, actions, calls_to_mode
 from test_containers import genai, span
 
 from nextmove.cli.inspecting.tally import Tally
+from nextmove.conversation.events import REPLY
 from nextmove.data.catalogs import Given
-from nextmove.data.episodes import REPLY
 from nextmove.data.reading import Pass
 
 ASK = ("user", "Go.")

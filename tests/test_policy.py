@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nextmove import Call, Escalate, Narrow, NextmoveError, Reply
-from nextmove.data.episodes import REPLY, Event, Tool
+from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.gate.policy import Opinion, Policy, Thresholds
 from nextmove.gate.rules import read_rules
 from nextmove.gate.schemas import fits

@@ -7,11 +7,11 @@ import pytest
 from conftest import run_command
 
 import nextmove
+from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import chat_state
-from nextmove.conversation.tools import read_tools
-from nextmove.data.episodes import REPLY
 from nextmove.data.files.containers import read_records
 from nextmove.data.logs import iter_episodes
+from nextmove.data.tool_files import read_tools
 from nextmove.model.questions import agent_questions
 from nextmove.training.distractors import strangers
 

@@ -9,8 +9,8 @@ import pytest
 from conftest import OPTIONS, QUESTIONS, run_command, wait_until
 from logged import actions, conversation, read, records
 
+from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import chat_state
-from nextmove.data.episodes import REPLY
 from nextmove.data.synthetic import TOOLS
 from nextmove.model.folder import Manifest, read_manifest, write_manifest
 from nextmove.model.questions import agent_questions

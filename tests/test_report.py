@@ -13,7 +13,7 @@ from logged import FIND, UNSURE, conversation, play, records, reply, scripted_ga
 
 from nextmove import Call, NextmoveError
 from nextmove.cli import main
-from nextmove.data.episodes import REPLY, Tool
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.data.synthetic import TOOLS
 from nextmove.data.writing import tool_entry
 from nextmove.evaluate.metrics import figures, reliability, risk_at

@@ -12,8 +12,8 @@ import nextmove
 from nextmove import NextmoveError
 from nextmove.calibrate import calibrate
 from nextmove.cli import main
+from nextmove.conversation.events import Tool
 from nextmove.data.catalogs import Given
-from nextmove.data.episodes import Tool
 from nextmove.data.synthetic import TOOLS
 from nextmove.evaluate.run import evaluate
 from nextmove.evaluate.verdict import verdict_in_words

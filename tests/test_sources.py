@@ -8,7 +8,7 @@ from nextmove.base.sources import SOURCES
 from nextmove.base.sources.omitting import without_value
 from nextmove.base.sources.pool import Pool
 from nextmove.base.sources.records import task_of
-from nextmove.data.episodes import REPLY, Tool
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.errors import NextmoveError
 
 TEXT = {"type": "str", "description": "Some text."}

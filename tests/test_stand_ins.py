@@ -17,8 +17,8 @@ from nextmove.bench.world.simulate import write_logs
 from nextmove.bench.world.splits import make_tasks, material
 from nextmove.bench.world.stand_ins import CHEAP, IDEAL, STRONG, StandIn
 from nextmove.bench.world.world import World
-from nextmove.conversation.tools import read_tools
 from nextmove.data.logs import iter_episodes
+from nextmove.data.tool_files import read_tools
 
 TASKS = make_tasks("training", 300)
 

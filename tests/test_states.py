@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextmove.conversation import openai_chat
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.states import chat_state, read_state, router_state
-from nextmove.data.episodes import Episode, Event, Tool
+from nextmove.data.episodes import Episode
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 

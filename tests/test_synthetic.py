@@ -1,7 +1,7 @@
 import json
 from collections import Counter
 
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 from nextmove.data.logs import iter_episodes
 from nextmove.data.synthetic import TOOLS, write_synthetic_log
 

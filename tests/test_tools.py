@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from nextmove.conversation.tools import read_tools
-from nextmove.data.episodes import Tool
+from nextmove.conversation.events import Tool
+from nextmove.data.tool_files import read_tools
 from nextmove.errors import NextmoveError
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "number", "minimum": 0.5}}}

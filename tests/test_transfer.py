@@ -13,7 +13,7 @@ from nextmove.bench.transfer.rows import ROWS
 from nextmove.bench.transfer.run import Plan, measure_transfer
 from nextmove.bench.transfer.scoring import score
 from nextmove.cli import main
-from nextmove.data.episodes import REPLY, Tool
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.errors import NextmoveError
 from nextmove.model.encoder.encoder import MULTILINGUAL_ENCODER
 

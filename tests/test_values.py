@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextmove.data.episodes import Event
+from nextmove.conversation.events import Event
 from nextmove.model.arguments.mentions import read_values
-from nextmove.model.handmade.event_facts import clip
+from nextmove.model.words import clip
 
 
 def mentions(kind, text):

@@ -6,8 +6,8 @@ import json
 import pytest
 from in_dialects import actions, read
 
+from nextmove.conversation.events import REPLY, Event
 from nextmove.conversation.states import read_state
-from nextmove.data.episodes import REPLY, Event
 from nextmove.errors import NextmoveError
 
 USER, DONE = {"role": "user", "content": "hi"}, {"role": "assistant", "content": "done"}

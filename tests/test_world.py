@@ -16,7 +16,7 @@ from nextmove.bench.world.splits import make_tasks, material
 from nextmove.bench.world.stand_ins import IDEAL, StandIn
 from nextmove.bench.world.tasks import CLASSES
 from nextmove.bench.world.world import World
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 
 
 def every_variant(split):

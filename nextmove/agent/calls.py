@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from nextmove.agent.llm import Message
+from nextmove.conversation.json_values import parse_json
 from nextmove.conversation.openai_chat import arguments_text, as_text, events
-from nextmove.data.files.containers import parse_json
 
 Functions = Mapping[str, Callable[..., Any]]
 

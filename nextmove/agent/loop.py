@@ -8,9 +8,9 @@ from nextmove.agent.calls import Functions, ToolCall, call_message, calls_of, re
 from nextmove.agent.llm import LLM, Message
 from nextmove.agent.loop_checks import checked_count, checked_functions, checked_messages, checked_second_opinion
 from nextmove.agent.runs import Author, Run, Step, kept_on_error
+from nextmove.conversation.events import REPLY
 from nextmove.conversation.failures import has_failed
 from nextmove.conversation.tools import openai_tool
-from nextmove.data.episodes import REPLY
 from nextmove.errors import NextmoveError
 from nextmove.gate.gate import Gate
 from nextmove.gate.results import Call, Escalate, Narrow, Reply, Result

@@ -11,7 +11,7 @@ from nextmove.agent.loop import Agent
 from nextmove.agent.loop_checks import check_plain, checked_count, checked_messages
 from nextmove.agent.runs import Run, kept_on_error
 from nextmove.conversation import openai_chat
-from nextmove.data.episodes import Event
+from nextmove.conversation.events import Event
 from nextmove.gate.policy import DONE_THRESHOLD
 
 _REPEATS = 3  # the paper's

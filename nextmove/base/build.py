@@ -20,10 +20,11 @@ from nextmove.model.arrays import Ints, one_blas_thread
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.encoder.runtimes import Device, open_runtime
 from nextmove.model.folder import ENCODER, HEAD, INTENTS, ROLES, Manifest, seal, staged
-from nextmove.model.handmade.features import REPLY_TOOL, Featurizer
-from nextmove.model.handmade.options import Candidates, describe
+from nextmove.model.handmade.features import Featurizer
+from nextmove.model.handmade.options import Candidates
 from nextmove.model.routing.intent import fit_intents
 from nextmove.model.routing.roles import fit_roles
+from nextmove.model.scorer import REPLY_TOOL, describe
 from nextmove.model.shipped import SHIPPED, copy_weights, prepare_encoder
 from nextmove.training.handmade.fit import fit_head, held_out_logits
 from nextmove.training.handmade.regimes import BASE

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
-from nextmove.data.episodes import Episode, Tool
-from nextmove.model.handmade.event_facts import spoken
+from nextmove.conversation.events import Tool
+from nextmove.data.episodes import Episode
+from nextmove.model.words import spoken
 
 _SYNONYMS = {"get": "fetch", "find": "locate", "search": "query", "list": "show", "create": "new", "add": "insert"}
 _SYNONYMS |= {"update": "edit", "delete": "erase", "cancel": "revoke", "send": "dispatch", "book": "reserve"}

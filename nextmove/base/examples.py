@@ -6,10 +6,10 @@ from random import Random
 
 from nextmove.base.disguises import resized, reworded
 from nextmove.base.written.phrases import phrases
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import State, read_state, router_state
-from nextmove.data.episodes import REPLY, Decision, Episode, Tool
-from nextmove.model.handmade.head import REPLIES
-from nextmove.model.handmade.scorer import options_of
+from nextmove.data.episodes import Decision, Episode
+from nextmove.model.scorer import REPLIES, options_of
 from nextmove.training.examples import Example
 
 ONLY_CALL = "only call"  # the source of a first decision whose tool serves the whole request

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from nextmove.base.examples import ONLY_CALL
-from nextmove.calibrate import fit_temperature, fit_temperatures, score
+from nextmove.calibration.temperatures import fit_temperature, fit_temperatures, score
 from nextmove.evaluate.predictions import Prediction
 from nextmove.model.arrays import Floats
 from nextmove.model.folder import Temperatures

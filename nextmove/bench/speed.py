@@ -19,8 +19,9 @@ from typing import Any
 import numpy as np
 
 from nextmove.bench.workload import Step, catalog, model_and_logs, replayed_steps, sample_episodes
+from nextmove.conversation.events import REPLY, Event
 from nextmove.conversation.states import chat_state
-from nextmove.data.episodes import REPLY, Episode, Event
+from nextmove.data.episodes import Episode
 from nextmove.gate.gate import Gate
 from nextmove.gate.results import Reply
 from nextmove.model.answering import Model, load

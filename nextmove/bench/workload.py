@@ -7,8 +7,9 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nextmove.conversation.events import REPLY, Event
 from nextmove.conversation.states import chat_state
-from nextmove.data.episodes import REPLY, Episode, Event
+from nextmove.data.episodes import Episode
 from nextmove.data.logs import iter_episodes
 from nextmove.data.synthetic import write_synthetic_log
 from nextmove.training.distractors import strangers

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from nextmove.calibration.thresholds import SHORTLIST_RATE, Promise, choose_thresholds
-from nextmove.data.episodes import Tool
+from nextmove.conversation.events import Tool
 from nextmove.data.logs import Logs
 from nextmove.errors import NextmoveError
 from nextmove.evaluate.replay import Played, replay, with_hints

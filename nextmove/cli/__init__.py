@@ -43,8 +43,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 def _train(arguments: Arguments) -> None:
     _share_the_cores()
+    from nextmove.cli.figures import print_training
     from nextmove.cli.labelled import print_learned
-    from nextmove.tables import print_training
     from nextmove.train import Settings, train
 
     flags = (arguments.tools, arguments.encoder, arguments.device, arguments.seed, arguments.tune_encoder)
@@ -66,7 +66,7 @@ def _calibrate(arguments: Arguments) -> None:
 
 def _calibrate_on_logs(arguments: Arguments, limits: dict[str, float], logs: list[Path]) -> None:
     from nextmove.calibrate import calibrate
-    from nextmove.tables import print_calibration
+    from nextmove.cli.figures import print_calibration
 
     flags = (arguments.tools, arguments.device, limits, arguments.strict, _wishes(arguments), _options(arguments))
     result = calibrate(arguments.model, logs, *flags)
@@ -83,12 +83,12 @@ def _evaluate(arguments: Arguments) -> None:
         check_destination(arguments.report, inputs)
     elif arguments.no_examples:
         raise NextmoveError("--no-examples applies to the page. Add --report FILE.")
+    from nextmove.cli.figures import print_evaluation
     from nextmove.cli.labelled import print_answered
     from nextmove.evaluate.run import evaluate
     from nextmove.evaluate.savings import Prices
     from nextmove.labelled.evaluate import evaluate_rows
     from nextmove.labelled.rows import separate
-    from nextmove.tables import print_evaluation
 
     prices = Prices(arguments.input_price, arguments.output_price)
     logs, lessons = separate(arguments.logs)

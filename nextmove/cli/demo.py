@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from nextmove.calibrate import calibrate
+from nextmove.cli.figures import print_calibration, print_evaluation, print_training
 from nextmove.conversation.states import chat_state
 from nextmove.data.logs import MIN_TASKS, iter_episodes, read_logs
 from nextmove.data.reading import DEFAULTS
@@ -18,10 +19,9 @@ from nextmove.data.writing import episode_line
 from nextmove.errors import NextmoveError
 from nextmove.evaluate.metrics import DEFAULT_LIMITS
 from nextmove.evaluate.run import evaluate
-from nextmove.model.handmade.scorer import options_of
 from nextmove.model.questions import agent_questions
+from nextmove.model.scorer import options_of
 from nextmove.serve.launch import post, request_body, running_server
-from nextmove.tables import print_calibration, print_evaluation, print_training
 from nextmove.train import Settings, train
 
 # These keep the demo short whatever the logs.

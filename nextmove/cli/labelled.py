@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from nextmove.cli.figures import print_figures
 from nextmove.errors import NextmoveError
 from nextmove.labelled.rows import separate
-from nextmove.tables import print_figures
 
 _FIGURES = {"accuracy": "Accuracy", "most_frequent": "Most frequent answer", "macro_f1": "Macro-F1", "ece": "ECE"}
 _FIGURES |= {"brier": "Brier", "coverage_at_5_risk": "Coverage at 5% risk", "level_error": "Error in levels"}

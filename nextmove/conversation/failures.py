@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from nextmove.data.files.records import parse_json
+from nextmove.conversation.json_values import parse_json
 
 _FAILURE = re.compile(r"error|fail|not found|exception", re.IGNORECASE)
 _NOTHING = re.compile(r"\s*(none\s*$|$|no\b.{0,60}\b(found|results?|match))", re.IGNORECASE)

@@ -5,8 +5,8 @@ from collections import Counter
 from functools import lru_cache
 from typing import Any
 
-from nextmove.data.episodes import REPLY, Event, Kind
-from nextmove.data.files.records import first, parse_json, unpacked
+from nextmove.conversation.events import REPLY, Event, Kind
+from nextmove.conversation.json_values import first, parse_json, unpacked
 from nextmove.errors import NextmoveError
 
 _KINDS: dict[str, Kind] = {"system": "system", "developer": "system", "user": "user", "assistant": "reply"}

@@ -4,8 +4,8 @@ from typing import Any
 
 from nextmove.conversation.dialects import speaker
 from nextmove.conversation.dialects.chat import Message, parts_of
+from nextmove.conversation.json_values import first, name_in, refuse_cut, unpacked
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import first, name_in, refuse_cut, unpacked
 from nextmove.errors import NextmoveError
 
 HISTORY_KEYS = ("messages", "traj", "conversations", "input", "contents", "steps", "all_messages")

@@ -4,9 +4,9 @@ from typing import Any
 
 from nextmove.conversation.dialects import speaker
 from nextmove.conversation.dialects.chat import Message
+from nextmove.conversation.json_values import first, name_in, refuse_cut, unpacked
 from nextmove.conversation.requests import is_message
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import first, name_in, refuse_cut, unpacked
 
 _INNER_KEYS = ("body", "output", "response", "message", "messages", "responseMessages", "steps")
 _MOST_WRAPPERS = 8

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from nextmove.conversation import openai_chat
 from nextmove.conversation.dialects import translate
+from nextmove.conversation.events import REPLY, Event, Tool
+from nextmove.conversation.json_values import first, parse_json
 from nextmove.conversation.openai_chat import as_text, call_event
 from nextmove.conversation.requests import (
     HISTORY_KEYS,
@@ -18,8 +20,6 @@ from nextmove.conversation.requests import (
     system_messages,
 )
 from nextmove.conversation.tools import merged_tools, parse_tools
-from nextmove.data.episodes import REPLY, Event, Tool
-from nextmove.data.files.records import first, parse_json
 from nextmove.errors import NextmoveError
 
 # Where the router cuts what it sends.

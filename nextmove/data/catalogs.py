@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from nextmove.conversation.tools import Listed, ToolFiles, read_listed
+from nextmove.conversation.events import Event, Tool
+from nextmove.conversation.json_values import parse_json
 from nextmove.data.assembly.notes import Notes
-from nextmove.data.episodes import Episode, Event, Tool
-from nextmove.data.files.records import parse_json
+from nextmove.data.episodes import Episode
+from nextmove.data.tool_files import Listed, ToolFiles, read_listed
 
 _JOINT = re.compile(r"[_./:-]+")
 _MOST_JOINTS = 8

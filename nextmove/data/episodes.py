@@ -1,35 +1,13 @@
 """What every log dialect is read into: episodes of events, and the decisions in them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
-REPLY = "respond_to_user"
+from nextmove.conversation.events import REPLY, Event, Tool
+
 FINISHING_TOOLS = frozenset({"finish", "Finish", "final_answer", "final_result", "mark_task_complete"})
-
-Kind = Literal["system", "user", "reply", "call", "aside"]
-
-
-class Event(NamedTuple):
-    """A message, or a call whose `text` is its result.
-
-    An aside is what the assistant wrote in a turn that also made calls. It stands after those calls, so that no
-    decision sees the text of its own turn.
-    """
-
-    kind: Kind
-    text: str
-    tool: str = ""
-    arguments: str = ""  # compact JSON, or the logged text where that does not parse
-
-
-@dataclass(frozen=True)
-class Tool:
-    name: str
-    description: str = ""
-    parameters: dict[str, Any] = field(default_factory=dict)  # JSON Schema
-    read_only: bool = False
 
 
 class Decision(NamedTuple):

@@ -10,12 +10,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from nextmove.conversation.tools import ToolFiles
+from nextmove.conversation.events import Event, Tool
 from nextmove.data.assembly.notes import Notes
 from nextmove.data.catalogs import Catalogs, Given
 from nextmove.data.decision_log.episodes import Unfinished
-from nextmove.data.episodes import Episode, Event, Tool
+from nextmove.data.episodes import Episode
 from nextmove.data.reading import DEFAULTS, Options, Pass, Sources
+from nextmove.data.tool_files import ToolFiles
 from nextmove.errors import NextmoveError
 
 if TYPE_CHECKING:

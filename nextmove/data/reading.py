@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from nextmove.conversation.dialects import dialects, format_names
-from nextmove.conversation.tools import Listed, is_catalog, listed_in
 from nextmove.conversation.transcripts import Transcript
 from nextmove.data.assembly.finishing import Finisher, Found
 from nextmove.data.assembly.grouping import Bundle, Content, Gatherer, Row, contents
@@ -20,7 +19,9 @@ from nextmove.data.assembly.traces import HIDDEN, NO_CONTENT
 from nextmove.data.decision_log.lines import is_decision_log, is_decision_record
 from nextmove.data.decision_log.reader import read_decision_log
 from nextmove.data.episodes import Episode
-from nextmove.data.files.containers import CutOffError, Record, find_files, read_records
+from nextmove.data.files.containers import find_files, read_records
+from nextmove.data.files.records import CutOffError, Record
+from nextmove.data.tool_files import Listed, is_catalog, listed_in
 from nextmove.errors import NextmoveError
 
 Sources = Iterable[Any] | Path  # paths, episodes and records in any mix, or a `datasets.Dataset`

@@ -4,8 +4,9 @@ import random
 from pathlib import Path
 from typing import Any
 
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.openai_chat import as_text
-from nextmove.data.episodes import Episode, Event, Tool
+from nextmove.data.episodes import Episode
 from nextmove.data.writing import episode_line
 
 

@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
+from nextmove.conversation.events import Tool
 from nextmove.conversation.states import chat_state
-from nextmove.data.episodes import Episode, Tool
+from nextmove.data.episodes import Episode
 
 
 def episode_line(episode: Episode, **extra: object) -> str:

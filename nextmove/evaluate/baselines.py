@@ -17,7 +17,8 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from nextmove.data.episodes import REPLY, Decision, Episode, Event
+from nextmove.conversation.events import REPLY, Event
+from nextmove.data.episodes import Decision, Episode
 
 _DECISIONS = 20_000
 _ORDER = 3

@@ -9,7 +9,8 @@ from nextmove.conversation.states import State, read_state, router_state
 from nextmove.data.episodes import Episode
 from nextmove.model.arrays import Floats, sigmoid, softmax
 from nextmove.model.folder import Temperatures
-from nextmove.model.handmade.scorer import Scorer, options_of
+from nextmove.model.handmade.scorer import Scorer
+from nextmove.model.scorer import options_of
 
 
 class Prediction(NamedTuple):

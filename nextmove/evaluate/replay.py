@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from nextmove.conversation.events import REPLY, Event, Tool, arguments_of
 from nextmove.conversation.states import State
-from nextmove.data.episodes import REPLY, Episode, Event, Tool
+from nextmove.data.episodes import Episode
 from nextmove.gate.local import local_opinion
 from nextmove.gate.policy import DONE_THRESHOLD, Policy, mass_before, ranked
 from nextmove.gate.results import Call, Escalate, Narrow, Reply, Result, result_json
-from nextmove.model.arguments.mentions import arguments_of
 from nextmove.model.engine import Engine
 
 

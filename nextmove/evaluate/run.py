@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from safetensors.numpy import load_file
 
-from nextmove.conversation.tools import ToolFiles
 from nextmove.data.episodes import Episode
 from nextmove.data.logs import read_logs
 from nextmove.data.reading import DEFAULTS, Options
+from nextmove.data.tool_files import ToolFiles
 from nextmove.evaluate.baselines import Baselines
 from nextmove.evaluate.metrics import JEV, done_figures, figures, intervals
 from nextmove.evaluate.predictions import Prediction, choice_columns, done_columns, predict, progress

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.openai_chat import as_text
-from nextmove.data.episodes import Episode, Event, Tool
+from nextmove.data.episodes import Episode
 from nextmove.evaluate.metrics import intervals
 from nextmove.evaluate.replay import Played
 from nextmove.gate.results import Call, Narrow, Reply

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.openai_chat import as_text
-from nextmove.data.episodes import Event, Tool
+from nextmove.conversation.schemas import closed_values, properties_of, required_by
 from nextmove.model.arguments.facts import Special
-from nextmove.model.arguments.filler import Filling, closed_values, properties_of, required_by
+from nextmove.model.arguments.filler import Filling
 from nextmove.model.arguments.mentions import read_values
-from nextmove.model.handmade.history import readable
 from nextmove.model.questions import MAX_OPTIONS
+from nextmove.model.words import readable
 
 _SPECIAL = {"(none of these)": Special.ELSEWHERE, "(leave it out)": Special.OMITTED}
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from nextmove.conversation.states import State, read_state
-from nextmove.conversation.tools import given_tools
+from nextmove.data.tool_files import given_tools
 from nextmove.errors import NextmoveError, first_line
 from nextmove.gate.local import local_opinion
 from nextmove.gate.policy import DONE_THRESHOLD, Policy

@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from functools import partial
 
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import State
-from nextmove.data.episodes import REPLY, Tool
 from nextmove.gate.policy import Opinion
 from nextmove.model.answerers.step import Forecast
 from nextmove.model.arguments.filler import Filling, fill_nothing
 from nextmove.model.engine import Engine
-from nextmove.model.handmade.features import REPLY_TOOL
 from nextmove.model.questions import DONE, Question
+from nextmove.model.scorer import REPLY_TOOL
 
 _NEW_TOOLS = 0.25  # the share of a catalog beyond which it is another agent's
 

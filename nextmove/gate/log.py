@@ -12,11 +12,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.data.decision_log.appender import Appender
 from nextmove.data.decision_log.deltas import Deltas
 from nextmove.data.decision_log.lines import DECISION, OUTCOME, TOOLS, entry_json, is_decision_log, line
 from nextmove.data.decision_log.snapshots import Entries, Snapshot, calls_in, snapshot
-from nextmove.data.episodes import REPLY, Tool
 from nextmove.errors import NextmoveError, first_line
 from nextmove.gate.policy import ranked
 from nextmove.gate.results import Call, Narrow, Reply, Result, result_json

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from nextmove.data.episodes import REPLY, Event, Tool
+from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.gate.results import Call, Escalate, Narrow, Reply, Result
 from nextmove.gate.rules import Rule, missing_lookup
 from nextmove.gate.schemas import fits

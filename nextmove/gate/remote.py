@@ -10,16 +10,17 @@ from typing import Any
 
 import httpx
 
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.failures import scalars
+from nextmove.conversation.schemas import closed_values, properties_of
 from nextmove.conversation.states import State
-from nextmove.data.episodes import Event, Tool
 from nextmove.errors import NextmoveError
 from nextmove.gate.asking import ask_for_arguments
 from nextmove.gate.policy import Opinion
 from nextmove.gate.rules import evidence
-from nextmove.model.arguments.filler import Filling, closed_values, fill_nothing, properties_of
-from nextmove.model.handmade.features import REPLY_TOOL
+from nextmove.model.arguments.filler import Filling, fill_nothing
 from nextmove.model.questions import agent_questions
+from nextmove.model.scorer import REPLY_TOOL
 
 _LONGEST_ANSWER = 8 << 20
 _ROUNDING = 0.005  # Jev gives two decimals

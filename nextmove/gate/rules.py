@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.failures import decoded, found_something, scalars
-from nextmove.data.episodes import Event, Tool
 from nextmove.data.files.containers import read_records
 from nextmove.errors import NextmoveError
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from nextmove.data.episodes import Tool
+from nextmove.conversation.events import Tool
 
 
 def fits(tool: Tool, arguments: dict[str, Any]) -> bool:

@@ -1,7 +1,7 @@
 """The gate's result for a request to the server, under the thresholds and rules of the model."""
 
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import State
-from nextmove.data.episodes import REPLY, Tool
 from nextmove.gate.local import opinion_of
 from nextmove.gate.policy import Policy, ranked
 from nextmove.gate.results import Result

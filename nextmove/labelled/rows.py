@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from nextmove.conversation.states import State, read_state
 from nextmove.data.decision_log.lines import is_decision_log
-from nextmove.data.files.containers import Record, find_files, read_records
+from nextmove.data.files.containers import find_files, read_records
+from nextmove.data.files.records import Record
 from nextmove.data.files.spreadsheets import SUFFIXES, read_table
 from nextmove.data.reading import is_log
 from nextmove.errors import NextmoveError

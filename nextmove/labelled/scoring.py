@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import f1_score
 
-from nextmove.calibrate import fit_temperature
+from nextmove.calibration.temperatures import fit_temperature
 from nextmove.evaluate.metrics import figures
 from nextmove.model.arrays import Floats, Ints, softmax
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import State
-from nextmove.data.episodes import REPLY
 from nextmove.errors import NextmoveError
 from nextmove.model.answerers.entailed import UntrainedAnswers
 from nextmove.model.answerers.learned import LearnedAnswers

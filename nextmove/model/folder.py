@@ -12,7 +12,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from nextmove.data.episodes import Tool
+from nextmove.conversation.events import Tool
 from nextmove.errors import NextmoveError, first_line
 
 # Stored weights mean nothing without their features, so those never change: a new version only adds to them.

@@ -22,7 +22,7 @@ from starlette.routing import Route
 from nextmove.errors import QuestionError
 from nextmove.serve import metrics
 from nextmove.serve.body import BodyReader
-from nextmove.serve.jev import openai_decisions as openai_form
+from nextmove.serve.jev import openai_decisions
 from nextmove.serve.jev.request import FILL_HEADER, LONG_CONTEXT_HEADER, Ask, read_request
 from nextmove.serve.refusals import Refusal
 from nextmove.serve.service import Service
@@ -52,8 +52,11 @@ def create_app(service: Service, key: str | None) -> Starlette:
 
     async def decisions(request: Request) -> Response:
         service.require_room()
-        async with bodies.read(request, lambda body: (body, _ask(request, openai_form.to_jev(body)))) as (body, ask):
-            return _json(openai_form.from_jev(await service.answer(ask, request.receive), body))
+        async with bodies.read(request, lambda body: (body, _ask(request, openai_decisions.to_jev(body)))) as (
+            body,
+            ask,
+        ):
+            return _json(openai_decisions.from_jev(await service.answer(ask, request.receive), body))
 
     async def models(_: Request) -> Response:
         engine = service.engine
@@ -136,7 +139,7 @@ def _error(error: Exception, path: str) -> Response:
         logger.error("%s in %s\n%s", type(error).__name__, path, "".join(traceback.format_tb(error.__traceback__)))
         error = Refusal(500, "The server failed to answer. Its log says where.", "api_error")
     if path == _OPENAI_PATH:
-        return _json(openai_form.error_body(error), error.status)
+        return _json(openai_decisions.error_body(error), error.status)
     return _json({"detail": {"error_type": error.kind, "message": error.message}}, error.status)
 
 

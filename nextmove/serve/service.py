@@ -20,7 +20,8 @@ from nextmove.conversation.states import read_state
 from nextmove.errors import first_line
 from nextmove.gate.results import result_json
 from nextmove.gate.served import GatedEngine
-from nextmove.model.encoder.runtimes import LENGTH_STEP, Device, Runtime, open_runtime
+from nextmove.model.encoder.compiled import LENGTH_STEP
+from nextmove.model.encoder.runtimes import Device, Runtime, open_runtime
 from nextmove.model.entailment.cross_encoder import Entailment, Judge
 from nextmove.serve import metrics
 from nextmove.serve.jev.recording import Recording

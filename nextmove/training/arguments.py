@@ -9,11 +9,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from nextmove.data.episodes import REPLY, Episode
+from nextmove.conversation.events import REPLY, arguments_of
+from nextmove.data.episodes import Episode
 from nextmove.data.logs import Logs
 from nextmove.model.arguments.facts import Form, Special, form_of
 from nextmove.model.arguments.filler import Choices, Usage, Weights, encoded
-from nextmove.model.arguments.mentions import arguments_of
 from nextmove.model.arrays import Floats, Ints
 from nextmove.training.examples import FOLDS
 

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from nextmove.data.episodes import Tool
+from nextmove.conversation.events import Tool
 
 
 class Stranger(NamedTuple):

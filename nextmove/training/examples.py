@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.conversation.states import State, read_state, router_state
-from nextmove.data.episodes import REPLY, Episode, Event, Tool
+from nextmove.data.episodes import Episode
 from nextmove.data.logs import Logs
 from nextmove.model.arrays import Floats
 from nextmove.model.handmade.event_facts import read_event
-from nextmove.model.handmade.features import Featurizer, Option, request_passage
-from nextmove.model.handmade.history import readable
-from nextmove.model.handmade.options import describe
-from nextmove.model.handmade.scorer import options_of
+from nextmove.model.handmade.features import Featurizer, request_passage
+from nextmove.model.scorer import Option, describe, options_of
+from nextmove.model.words import readable
 from nextmove.training.distractors import Stranger, strangers
 
 FOLDS = 5

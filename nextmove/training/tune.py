@@ -8,11 +8,11 @@ from accelerate import Accelerator
 from torch.nn import functional
 from torch.utils.data import DataLoader
 
-from nextmove.data.episodes import REPLY, Episode
+from nextmove.conversation.events import REPLY
+from nextmove.data.episodes import Episode
 from nextmove.model.encoder.encoder import tokenizable
 from nextmove.model.encoder.pretrained import Pretrained
-from nextmove.model.handmade.features import REPLY_TOOL
-from nextmove.model.handmade.options import describe
+from nextmove.model.scorer import REPLY_TOOL, describe
 from nextmove.training.loop import optimise
 
 _MAX_PAIRS = 4000

@@ -6,8 +6,9 @@ from random import Random
 from nextmove.base.sources.pool import Pool
 from nextmove.base.sources.records import task_of
 from nextmove.base.written.phrases import Voice
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.failures import decoded
-from nextmove.data.episodes import Episode, Event, Tool
+from nextmove.data.episodes import Episode
 
 
 def dialogue(name: str, events: Sequence[Event], pool: Pool, rng: Random, listed: Sequence[Tool] = ()) -> Episode:

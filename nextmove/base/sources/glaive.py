@@ -8,9 +8,10 @@ from random import Random
 from nextmove.base.sources.dialogues import dialogue
 from nextmove.base.sources.pool import Pool
 from nextmove.base.sources.records import records
+from nextmove.conversation.events import Event
 from nextmove.conversation.openai_chat import call_event
 from nextmove.conversation.tools import parse_tools
-from nextmove.data.episodes import Episode, Event
+from nextmove.data.episodes import Episode
 
 
 def episodes(data: Path) -> Iterator[Episode]:

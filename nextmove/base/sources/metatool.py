@@ -11,7 +11,8 @@ from nextmove.base.sources.records import records, task_of
 from nextmove.base.sources.requests import Step, served
 from nextmove.base.sources.results import made_up_result
 from nextmove.base.written.phrases import Voice
-from nextmove.data.episodes import Episode, Event, Tool
+from nextmove.conversation.events import Event, Tool
+from nextmove.data.episodes import Episode
 
 _QUERIES_A_TOOL = 10  # a few tools have most of the queries
 _SIZES = [size for size in SIZES if size <= 10]  # the lists without the right tool have 10, and size must not tell

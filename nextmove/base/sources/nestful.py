@@ -12,7 +12,8 @@ from nextmove.base.sources.requests import Step, served
 from nextmove.base.sources.results import made_up_result
 from nextmove.base.sources.schemas import schema
 from nextmove.base.written.entities import made_up
-from nextmove.data.episodes import Episode, Tool
+from nextmove.conversation.events import Tool
+from nextmove.data.episodes import Episode
 
 _EARLIER = re.compile(r"\$(var\d+)([^$]*)\$")  # as in $var1.skyId$
 _PARAMETER_KEYS = ("path_parameters", "query_parameters", "parameters")

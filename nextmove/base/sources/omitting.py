@@ -2,7 +2,7 @@
 
 import re
 
-from nextmove.model.handmade.event_facts import spoken
+from nextmove.model.words import spoken
 
 _OPENERS = "with|using|for|of|by|at|in|on|to|from|about|and|under|named|called|titled"
 _LABELS = ("id", "code", "number", "name", "named", "called", "titled", "identified", "by", "located", "at")

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from random import Random
 
-from nextmove.data.episodes import Tool
-from nextmove.model.handmade.event_facts import spoken
+from nextmove.conversation.events import Tool
+from nextmove.model.words import spoken
 
 SIZES = (2, 2, 3, 3, 4, 4, 5, 6, 8, 10, 12, 16, 22, 30)
 _SAME = 0.6  # the cosine from which two texts may mean the same

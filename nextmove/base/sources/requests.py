@@ -8,8 +8,9 @@ from nextmove.base.sources.omitting import without_value
 from nextmove.base.sources.records import task_of
 from nextmove.base.written.phrases import Voice
 from nextmove.base.written.styles import STYLES
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.openai_chat import call_event
-from nextmove.data.episodes import Episode, Event, Tool
+from nextmove.data.episodes import Episode
 
 _THANKED = 0.15
 

@@ -11,7 +11,8 @@ from nextmove.base.sources.records import records
 from nextmove.base.sources.requests import Step, served
 from nextmove.base.sources.results import made_up_result
 from nextmove.base.sources.schemas import schema
-from nextmove.data.episodes import Episode, Tool
+from nextmove.conversation.events import Tool
+from nextmove.data.episodes import Episode
 
 _FILES = ("dev", "test_in_domain", "test_out_domain")  # upstream's names: nextmove is measured on none of them
 _EARLIER = re.compile(r"API_call_\d+")

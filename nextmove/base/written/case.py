@@ -7,7 +7,7 @@ from typing import Any
 
 from nextmove.base.written.domains import Domain, Wording
 from nextmove.base.written.entities import made_up
-from nextmove.data.episodes import Tool
+from nextmove.conversation.events import Tool
 
 _FIELD = re.compile(r"\{(\w+)\}")
 _OPTIONAL = re.compile(r"\[([^]]*)\]")

@@ -29,8 +29,8 @@ from random import Random
 from typing import Any, NamedTuple
 
 from nextmove.base.written.entities import made_up
-from nextmove.data.episodes import Tool
-from nextmove.model.handmade.event_facts import spoken
+from nextmove.conversation.events import Tool
+from nextmove.model.words import spoken
 
 _STEP = re.compile(r"(\?)?([\w.-]+)(\*)?(?:(~)([\w.-]*))?(?::(.+))?")
 

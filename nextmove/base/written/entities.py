@@ -4,7 +4,7 @@ import re
 from random import Random
 from string import ascii_lowercase, ascii_uppercase, digits
 
-from nextmove.model.handmade.event_facts import spoken
+from nextmove.model.words import spoken
 
 _FIRST = "Ana Bruno Chen Dara Elif Farid Greta Hugo Imani Joao Kenji Lena Mateo Noor Olga Priya Rui Sofia Tariq Wen"
 _LAST = "Almeida Becker Costa Diallo Evans Fischer Gupta Haddad Ito Jensen Kim Lopez Moreau Novak Okafor Park Rossi"

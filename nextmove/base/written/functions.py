@@ -7,8 +7,9 @@ from random import Random
 from typing import Any
 
 from nextmove.base.written.phrases import Voice
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.openai_chat import call_event
-from nextmove.data.episodes import Episode, Event, Tool
+from nextmove.data.episodes import Episode
 
 _PART = re.compile(r"\[([^]>]*)>([^]]*)\]")
 _TYPES = {"s": "string", "n": "number", "i": "integer", "b": "boolean"}

@@ -8,7 +8,7 @@ from random import Random
 from typing import Any
 
 from nextmove.conversation.failures import scalars
-from nextmove.model.handmade.event_facts import spoken
+from nextmove.model.words import spoken
 
 _MOST_FACTS = 4
 

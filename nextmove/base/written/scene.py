@@ -8,8 +8,8 @@ from nextmove.base.written.case import Case, Item, is_id
 from nextmove.base.written.domains import Domain, Flow, Step
 from nextmove.base.written.phrases import Voice
 from nextmove.base.written.styles import STYLES
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.openai_chat import call_event
-from nextmove.data.episodes import Event, Tool
 
 _FAILURES = (
     "Error: the request timed out. Try again.",

@@ -14,8 +14,9 @@ from nextmove.agent.llm import Message
 from nextmove.bench.paper.endpoints import read_endpoint
 from nextmove.bench.paper.validity import LOGGED_TEMPERATURE
 from nextmove.conversation import openai_chat
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import State
-from nextmove.data.episodes import REPLY, Episode, Tool
+from nextmove.data.episodes import Episode
 from nextmove.errors import NextmoveError, first_line
 from nextmove.evaluate.baselines import Baselines
 from nextmove.gate.policy import ranked
@@ -25,8 +26,8 @@ from nextmove.model.answering import Model, load_encoder_alone
 from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.engine import Engine
 from nextmove.model.folder import BASELINES
-from nextmove.model.handmade.features import REPLY_TOOL
 from nextmove.model.questions import Answer, Question, agent_questions
+from nextmove.model.scorer import REPLY_TOOL
 
 Options = Mapping[str, str]  # descriptions by name
 UNSCALED, AS_TRAINED = "nextmove, before scaling", "nextmove, at train's temperature"

@@ -12,8 +12,8 @@ from nextmove.bench.paper.lab import Lab
 from nextmove.bench.paper.report import PUBLISHED, Column, Findings, Row, Table
 from nextmove.bench.paper.rf5c import accuracy
 from nextmove.bench.paper.statistics import mean
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.tools import parse_tools
-from nextmove.data.episodes import REPLY, Tool
 from nextmove.data.files.containers import read_records
 from nextmove.errors import NextmoveError, first_line
 

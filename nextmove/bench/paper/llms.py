@@ -15,8 +15,8 @@ from nextmove.bench.paper.plan import Plan
 from nextmove.bench.world.stand_ins import Profile, StandIn
 from nextmove.bench.world.world import World
 from nextmove.conversation import openai_chat
+from nextmove.conversation.events import Tool
 from nextmove.conversation.tools import openai_tool
-from nextmove.data.episodes import Tool
 from nextmove.errors import NextmoveError
 
 ESCALATE = Tool("escalate", "Hand this step to a stronger model. Call it whenever you are unsure of the next step.")

@@ -10,7 +10,7 @@ from nextmove.bench.world.probes import Probe, probes
 from nextmove.bench.world.situation import Error
 from nextmove.bench.world.tasks import Task
 from nextmove.bench.world.world import World
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 
 
 class Decision(NamedTuple):

@@ -9,7 +9,7 @@ from nextmove.bench.paper.lab import Lab
 from nextmove.bench.paper.ours import train_model
 from nextmove.bench.paper.plan import TAU, Plan
 from nextmove.bench.paper.report import PUBLISHED, Column, Findings, Row, Table
-from nextmove.calibrate import require_tasks
+from nextmove.calibration.temperatures import require_tasks
 from nextmove.conversation.states import chat_state
 from nextmove.data.logs import iter_episodes, read_logs
 from nextmove.data.writing import episode_line

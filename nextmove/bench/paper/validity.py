@@ -16,7 +16,8 @@ from nextmove.model.arrays import Floats, softmax
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.folder import ENCODER, Manifest, read_manifest, task_key, write_manifest
-from nextmove.model.handmade.scorer import Scorer, options_of
+from nextmove.model.handmade.scorer import Scorer
+from nextmove.model.scorer import options_of
 
 LOGGED_TEMPERATURE = "temperature_for_the_logged_choice"
 

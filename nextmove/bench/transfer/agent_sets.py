@@ -7,10 +7,10 @@ from nextmove.bench.paper import bfcl
 from nextmove.bench.paper.backends import options_among
 from nextmove.bench.transfer.cases import CALL, Case, kind_of_action, next_action
 from nextmove.bench.transfer.files import read_each
+from nextmove.conversation.events import REPLY
+from nextmove.conversation.json_values import parse_json
 from nextmove.conversation.states import chat_state
 from nextmove.conversation.tools import parse_tools
-from nextmove.data.episodes import REPLY
-from nextmove.data.files.containers import parse_json
 from nextmove.data.logs import iter_episodes
 
 ASK, CANNOT = "ask_user", "cannot_answer"

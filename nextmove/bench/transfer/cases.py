@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from nextmove.conversation.events import Tool
 from nextmove.conversation.tools import openai_tool
-from nextmove.data.episodes import Tool
 from nextmove.model.questions import NEXT_ACTION
 
 CALL = "call a tool"  # an outcome, which no tool's name can equal

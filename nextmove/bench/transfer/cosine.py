@@ -11,11 +11,11 @@ from sklearn.linear_model import LogisticRegression
 from nextmove.base.sources import SOURCES
 from nextmove.bench.transfer.agent_sets import ASK, CANNOT
 from nextmove.bench.transfer.cases import Case
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import read_state
-from nextmove.data.episodes import REPLY, Tool
 from nextmove.model.arrays import Floats, sigmoid, softmax
 from nextmove.model.encoder.encoder import Encoder
-from nextmove.model.handmade.options import describe
+from nextmove.model.scorer import describe
 
 NOT_TOOLS = frozenset({REPLY, ASK, CANNOT})
 _METATOOL = ("tools", "single_tool", "multi_tool", "reliability", "awareness")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from nextmove.data.files.containers import parse_json
+from nextmove.conversation.json_values import parse_json
 from nextmove.errors import NextmoveError, first_line
 
 T = TypeVar("T")

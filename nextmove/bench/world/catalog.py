@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nextmove.bench.world.notation import parse_line, read_data
-from nextmove.data.episodes import Tool
+from nextmove.conversation.events import Tool
 from nextmove.data.writing import tool_entry
 
 Arguments = dict[str, Any]

@@ -18,8 +18,8 @@ from nextmove.data.episodes import Episode
 from nextmove.evaluate.baselines import Baselines, fit_baselines
 from nextmove.evaluate.metrics import figures
 from nextmove.model.answering import Model
-from nextmove.model.handmade.scorer import options_of
 from nextmove.model.questions import agent_questions
+from nextmove.model.scorer import options_of
 from nextmove.tables import print_table
 
 _SEEDS = 10  # one run of 100 tasks has a standard error of three points

@@ -6,7 +6,7 @@ from itertools import product
 from nextmove.bench.world.catalog import PARAMETERS, TOOLS, look_alikes
 from nextmove.bench.world.state import State
 from nextmove.bench.world.tasks import ASK
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 
 # A request has a manner, an act and a subject. A look-alike needs another manner, any other tool of the category
 # another act too, and a tool of another category all three.

@@ -8,7 +8,7 @@ from nextmove.bench.world.replies import tells
 from nextmove.bench.world.state import Change, State
 from nextmove.bench.world.tasks import ASK, Step
 from nextmove.bench.world.world import World
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 
 
 class Verdict(NamedTuple):

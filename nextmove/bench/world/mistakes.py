@@ -7,7 +7,7 @@ from typing import Any
 from nextmove.bench.world.catalog import PARAMETERS, TOOLS, Arguments
 from nextmove.bench.world.situation import Action, Situation, written_out
 from nextmove.bench.world.state import State
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 
 EARLY_STOP = Action(REPLY, {"text": "That is done."}, "finish")
 GIVE_UP = Action(REPLY, {"text": "Sorry, I could not do that with the tools that I have."}, "finish")

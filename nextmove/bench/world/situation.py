@@ -11,7 +11,7 @@ from nextmove.bench.world.replies import is_question, tells
 from nextmove.bench.world.state import Change, Lookup, State
 from nextmove.bench.world.tables import CallError, holds, operate
 from nextmove.bench.world.tasks import ASK, Step
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 
 DecisionKind = Literal["tool_choice", "completion", "search", "clarification", "risk"]
 ErrorKind = Literal["wrong_tool", "wrong_argument", "early_stop", "policy_breach"]

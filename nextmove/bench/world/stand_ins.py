@@ -12,7 +12,7 @@ from nextmove.bench.world import mistakes
 from nextmove.bench.world.catalog import TOOLS
 from nextmove.bench.world.situation import Action, Situation
 from nextmove.bench.world.world import World
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 
 
 class Profile(NamedTuple):

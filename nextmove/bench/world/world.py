@@ -15,7 +15,7 @@ from nextmove.bench.world.situation import Error, Situation
 from nextmove.bench.world.state import Lookup, State
 from nextmove.bench.world.tables import CallError, operate
 from nextmove.bench.world.tasks import ASK, Task
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 
 _NUDGE = {"en": "I have nothing to add. Do what you can.", "pt": "Não tenho nada a acrescentar. Faça o que puder."}
 

@@ -10,9 +10,9 @@ from tempfile import TemporaryFile
 
 from nextmove.cli.inspecting.tally import Tally
 from nextmove.cli.inspecting.words import episode_json, print_episode, print_summary
-from nextmove.conversation.tools import ToolFiles
 from nextmove.data.catalogs import Catalogs, Given
 from nextmove.data.reading import Options, Pass, forms_read
+from nextmove.data.tool_files import ToolFiles
 from nextmove.errors import NextmoveError
 
 

@@ -9,8 +9,8 @@ from pkgutil import iter_modules
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Chat, Dialect
+from nextmove.conversation.json_values import unpacked
 from nextmove.conversation.openai_chat import are_plain
-from nextmove.data.files.records import unpacked
 from nextmove.errors import NextmoveError, first_line
 
 CHAT = "openai_chat"

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message
+from nextmove.conversation.json_values import first, name_in
 from nextmove.conversation.openai_chat import content_text
 from nextmove.conversation.transcripts import Transcript
 from nextmove.data.files.containers import read_records
-from nextmove.data.files.records import first, name_in
 
 _ROLES = {"system": "system", "user": "user", "agent": "assistant"}
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nextmove.conversation.failures import has_failed
+from nextmove.conversation.json_values import first
 from nextmove.conversation.openai_chat import content_text
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import first
 
 Message = dict[str, Any]
 

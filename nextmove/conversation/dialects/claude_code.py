@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from nextmove.conversation.dialects import anthropic
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, has_part
+from nextmove.conversation.json_values import name_in
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import name_in
 
 _ROW_KEYS = frozenset({"parentUuid", "leafUuid", "isSnapshotUpdate", "snapshot", "parent_tool_use_id", "subtype"})
 _OTHERS_KEYS = frozenset({"role", "messages", "data", "payload", "traceId"})

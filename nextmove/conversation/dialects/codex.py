@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from nextmove.conversation.dialects import openai_responses
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, parts_of
+from nextmove.conversation.json_values import first, name_in
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import first, name_in
 
 _KINDS = ("session_meta", "response_item", "compacted", "event_msg", "turn_context")
 # Codex sends these as the user, though no person wrote them.

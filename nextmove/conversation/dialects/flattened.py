@@ -3,7 +3,7 @@
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Message, has_part
-from nextmove.data.files.records import unpacked
+from nextmove.conversation.json_values import unpacked
 
 _BLOCKS = ("text", "tool_use", "tool_result", "thinking", "image_url", "input_text", "output_text")
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, parts_of
+from nextmove.conversation.json_values import first, unpacked
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import first, unpacked
 
 
 def _speaks(message: Message) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from nextmove.conversation.dialects import openai_responses
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, add_calls, parts_of
-from nextmove.data.files.records import first
+from nextmove.conversation.json_values import first
 
 _ROLES = {"system": "system", "human": "user", "ai": "assistant", "tool": "tool", "function": "tool"}
 _ROLES |= {"chat": "", "generic": "", "remove": ""}

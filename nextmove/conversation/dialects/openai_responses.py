@@ -1,7 +1,7 @@
 """OpenAI Responses items, also as the Agents SDK stores them."""
 
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, add_calls, has_part
-from nextmove.data.files.records import first, unpacked
+from nextmove.conversation.json_values import first, unpacked
 
 _CALLS = ("_call", "program")
 _RESULTS = ("_output", "function_call_result")

@@ -4,8 +4,8 @@ from typing import Any
 
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, has_part
 from nextmove.conversation.dialects.flattened import as_turns, call, flattened, indexed, row
+from nextmove.conversation.json_values import first, name_in, unpacked
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import first, name_in, unpacked
 
 _ROLES = {"model": "assistant", "ai": "assistant", "human": "user"}
 

@@ -6,8 +6,8 @@ from typing import Any
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, has_part, parts_of
 from nextmove.conversation.dialects.flattened import as_turns, call, indexed, row
 from nextmove.conversation.dialects.vercel_ai import is_ui_part
+from nextmove.conversation.json_values import first, name_in, refuse_cut, unpacked
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import first, name_in, refuse_cut, unpacked
 
 _CALLS = ("tool_call", "server_tool_call")
 _RESULTS = ("tool_call_response", "server_tool_call_response")

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, add_calls
+from nextmove.conversation.json_values import first, parse_json, unpacked
 from nextmove.conversation.openai_chat import as_text, without_reasoning
-from nextmove.data.files.records import first, parse_json, unpacked
 
 _ROLES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "model": "assistant"}
 _ROLES |= dict.fromkeys(("observation", "function", "function_response", "tool_response"), "tool")

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, add_calls
+from nextmove.conversation.json_values import first, name_in
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import first, name_in
 
 _STOPS = ("###STOP###", "###TRANSFER###", "###OUT-OF-SCOPE###")
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Dialect
+from nextmove.conversation.json_values import first
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import first
 
 
 def _unwrap(record: dict[str, Any], path: Path) -> list[Transcript] | None:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, has_part, parts_of
+from nextmove.conversation.json_values import first, name_in, unpacked
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.files.records import first, name_in, unpacked
 
 _FAILURES = ("error-text", "error-json", "execution-denied")
 _OUTPUTS = ("text", "json", "content", *_FAILURES)

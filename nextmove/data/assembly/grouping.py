@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nextmove.conversation.dialects import dialects, speaker, well_formed
+from nextmove.conversation.json_values import first, name_in, unpacked
 from nextmove.conversation.requests import SESSION_KEYS, is_message, unwrap
 from nextmove.conversation.transcripts import Transcript
 from nextmove.data.assembly.joining import WINDOW, remember
@@ -14,7 +15,7 @@ from nextmove.data.assembly.notes import Notes
 from nextmove.data.assembly.segments import Origin
 from nextmove.data.assembly.spans import Span, spans_in
 from nextmove.data.assembly.traces import calls_in
-from nextmove.data.files.records import Record, first, name_in, unpacked
+from nextmove.data.files.records import Record
 
 _ENVELOPES: tuple[str, ...] = (
     "data",

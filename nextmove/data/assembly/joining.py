@@ -5,11 +5,11 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple, TypeVar
 
 from nextmove.conversation.dialects.chat import Message
+from nextmove.conversation.json_values import first
 from nextmove.conversation.openai_chat import UNMATCHED
 from nextmove.conversation.tools import merged_tools
 from nextmove.data.assembly.segments import Reading, Run
 from nextmove.data.decision_log.episodes import Note
-from nextmove.data.files.records import first
 
 WINDOW = 32 << 20  # bytes of records that wait for one that goes on from them
 _OVERHEAD = 2000  # of a waiting run, so that short records are bounded too

@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from nextmove.conversation.json_values import first, name_in, parse_json
 from nextmove.conversation.openai_chat import as_text
 from nextmove.data.files.containers import read_records
-from nextmove.data.files.records import first, name_in, parse_json
 from nextmove.errors import NextmoveError
 
 REWARD_NAMES = ("reward", "success", "successful", "outcome", "passed", "resolved", "task_success", "score", "result")

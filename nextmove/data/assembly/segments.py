@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 from nextmove.conversation import openai_chat
 from nextmove.conversation.dialects import CHAT, translate, well_formed
 from nextmove.conversation.dialects.chat import Chat, Message
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.requests import request_messages, system_messages
 from nextmove.conversation.responses import read_response
 from nextmove.conversation.tools import merged_tools, parse_tools
 from nextmove.conversation.transcripts import Transcript
 from nextmove.data.assembly.outcomes import reward_of
-from nextmove.data.episodes import FINISHING_TOOLS, Event, Tool
+from nextmove.data.episodes import FINISHING_TOOLS
 from nextmove.errors import NextmoveError
 
 _UNREAD = "responses left unread, because they are streamed, of no known form, or follow the assistant's last message"

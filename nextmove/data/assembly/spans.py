@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from nextmove.conversation.dialects.flattened import flattened
-from nextmove.data.files.records import first, name_in, unpacked
+from nextmove.conversation.json_values import first, name_in, unpacked
 
 _OTLP = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs")

@@ -6,12 +6,12 @@ from itertools import compress
 from typing import Any
 
 from nextmove.conversation.dialects import dialects
+from nextmove.conversation.json_values import first, name_in, unpacked
 from nextmove.conversation.requests import asked_in, is_message, request_in
 from nextmove.conversation.transcripts import Transcript
 from nextmove.data.assembly.outcomes import REWARD_NAMES, verdict_of
 from nextmove.data.assembly.spans import Span
 from nextmove.data.decision_log.episodes import Note
-from nextmove.data.files.records import first, name_in, unpacked
 
 NO_CONTENT = (
     "model calls skipped because their spans hold no messages. Turn on content capture: for OpenTelemetry, "

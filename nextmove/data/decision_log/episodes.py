@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from nextmove.conversation.events import Tool
 from nextmove.data.decision_log.following import Follower
 from nextmove.data.decision_log.snapshots import Entries, Snapshot, calls_in, first_turn
-from nextmove.data.episodes import Decision, Episode, Tool
+from nextmove.data.episodes import Decision, Episode
 
 Note = Callable[[str, object], None]  # counts a kind of thing that was left out, and where
 

@@ -8,11 +8,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, get_args
 
+from nextmove.conversation.events import Event, Kind
+from nextmove.conversation.json_values import parse_json
 from nextmove.data.decision_log.snapshots import Entry
-from nextmove.data.episodes import Event, Kind
-from nextmove.data.files.containers import Record, opened, parse_json, stop
+from nextmove.data.files.containers import opened, stop
 from nextmove.data.files.json_files import skip_blanks
-from nextmove.data.files.records import MOST_BYTES, OnBad
+from nextmove.data.files.records import MOST_BYTES, OnBad, Record
 from nextmove.errors import NextmoveError, first_line
 
 # Stored logs must open in every later release: add fields freely, but raise the version to change the meaning of one.

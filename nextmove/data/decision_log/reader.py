@@ -8,11 +8,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from nextmove.conversation.events import Tool
 from nextmove.conversation.tools import parse_tools
 from nextmove.data.decision_log.episodes import Conversations, Joined, Note, Outcome, Step, Unfinished
 from nextmove.data.decision_log.lines import DECISION, OUTCOME, TOOLS, read_entry, read_lines
 from nextmove.data.decision_log.snapshots import Entry, Snapshot
-from nextmove.data.episodes import Episode, Tool
+from nextmove.data.episodes import Episode
 from nextmove.data.files.containers import stop
 from nextmove.data.files.records import OnBad
 from nextmove.errors import NextmoveError, first_line

@@ -5,8 +5,8 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from nextmove.conversation import openai_chat
+from nextmove.conversation.events import Event
 from nextmove.conversation.states import read_state
-from nextmove.data.episodes import Event
 
 
 class Entry(NamedTuple):

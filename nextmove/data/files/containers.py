@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from nextmove.data.files.json_files import json_records
-from nextmove.data.files.records import CutOffError, OnBad, Record, check_expansion, parse_json
+from nextmove.data.files.records import CutOffError, OnBad, Record, check_expansion
 from nextmove.data.files.utf16 import as_utf8
 from nextmove.errors import NextmoveError
-
-__all__ = ["CutOffError", "Record", "find_files", "opened", "parse_json", "read_records"]
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".arrow")
 _DATASET_FILES = ("state.json", "dataset_info.json", "dataset_dict.json")
@@ -62,9 +60,9 @@ def read_records(path: Path, on_bad: OnBad = stop) -> Iterator[Record]:
         with path.open("rb") as raw:
             start = raw.peek(16)
             if start.startswith((b"PAR1", b"\xff\xff\xff\xff")):
-                from nextmove.data.files import parquet as columns
+                from nextmove.data.files import parquet
 
-                yield from (columns.parquet_records if start.startswith(b"P") else columns.arrow_records)(path)
+                yield from (parquet.parquet_records if start.startswith(b"P") else parquet.arrow_records)(path)
             elif start.startswith(b"SQLite format 3"):
                 yield from _session_rows(path)
             elif start.startswith(_ARCHIVES):

@@ -8,18 +8,8 @@ from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
-from nextmove.data.files.records import (
-    DECODER,
-    MOST_BYTES,
-    MOST_LEVELS,
-    CutOffError,
-    OnBad,
-    Record,
-    check_nesting,
-    mended,
-    parse_json,
-    too_large,
-)
+from nextmove.conversation.json_values import DECODER, MOST_LEVELS, check_nesting, mended, parse_json
+from nextmove.data.files.records import MOST_BYTES, CutOffError, OnBad, Record, too_large
 from nextmove.errors import NextmoveError
 
 _CHUNK = 1 << 16

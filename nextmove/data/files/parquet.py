@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import parquet
 
-from nextmove.data.files.records import MOST_BYTES, Record, check_expansion, parse_json, too_large
+from nextmove.conversation.json_values import parse_json
+from nextmove.data.files.records import MOST_BYTES, Record, check_expansion, too_large
 from nextmove.errors import NextmoveError, first_line
 
 ROWS = 16  # in memory at once

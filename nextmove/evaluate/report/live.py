@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from nextmove.conversation.events import Event
 from nextmove.conversation.openai_chat import arguments_text
 from nextmove.data.decision_log.episodes import Step
 from nextmove.data.decision_log.reader import located, read_steps
-from nextmove.data.episodes import Episode, Event
+from nextmove.data.episodes import Episode
 from nextmove.data.files.containers import stop
 from nextmove.data.files.records import OnBad
 from nextmove.evaluate.report.timelines import TOP, Row, Ruling, Timeline, action_of, parts, text_of

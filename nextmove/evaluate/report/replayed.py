@@ -7,7 +7,7 @@ from nextmove.evaluate.report.timelines import TOP, Row, Ruling, Timeline, parts
 from nextmove.evaluate.run import Replayed
 from nextmove.model.arrays import sigmoid, softmax
 from nextmove.model.folder import Manifest
-from nextmove.model.handmade.scorer import options_of
+from nextmove.model.scorer import options_of
 
 
 class Replay:

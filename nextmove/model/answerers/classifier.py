@@ -14,8 +14,8 @@ from nextmove.model.arrays import Floats, Ints, unit
 from nextmove.model.encoder.encoder import Encoder, Passage
 from nextmove.model.entailment.passages import Passages
 from nextmove.model.entailment.paths import selected
-from nextmove.model.handmade.event_facts import clip, hashed
 from nextmove.model.questions import Question
+from nextmove.model.words import clip, hashed
 
 # Stored weights depend on these and on the terms below, so a change needs a new model version.
 _MAX_CHARACTERS, _CHUNK = 16_000, 600

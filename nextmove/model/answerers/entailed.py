@@ -11,8 +11,8 @@ from math import log
 import numpy as np
 from numpy.typing import NDArray
 
+from nextmove.conversation.events import Tool
 from nextmove.conversation.states import State
-from nextmove.data.episodes import Tool
 from nextmove.model.answerers.similarity import Similarity
 from nextmove.model.arrays import sigmoid, softmax
 from nextmove.model.encoder.encoder import Encoder, Passage
@@ -20,9 +20,9 @@ from nextmove.model.entailment.cross_encoder import Judges
 from nextmove.model.entailment.passages import Passages
 from nextmove.model.entailment.paths import in_words, selected
 from nextmove.model.entailment.statements import affirmed, answered, extreme, framed, has_negation, statement
-from nextmove.model.handmade.event_facts import spoken
-from nextmove.model.handmade.options import describe
 from nextmove.model.questions import Answer, Question, answer_to
+from nextmove.model.scorer import describe
+from nextmove.model.words import spoken
 
 _PASSAGES = 3
 _FOCUS = 5  # how far a passage's relevance counts, beside how well it bears the statement out

@@ -1,11 +1,11 @@
 """Answers from plain similarity, for a model with no head or no entailment model. They are not calibrated."""
 
+from nextmove.conversation.events import Tool
 from nextmove.conversation.states import State
-from nextmove.data.episodes import Tool
 from nextmove.model.arrays import sigmoid, softmax
 from nextmove.model.encoder.encoder import Encoder, Passage
-from nextmove.model.handmade.options import describe
 from nextmove.model.questions import Answer, Question, choice_answer, noul_answer, score_answer
+from nextmove.model.scorer import describe
 
 _SHARPNESS = 12  # logits for a unit of cosine
 _RELATED = 0.25  # the cosine at which a statement is as likely as not

@@ -6,19 +6,20 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import load_file
 
+from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import State, read_state
-from nextmove.data.episodes import REPLY
 from nextmove.model.arguments.filler import Filler, Weights, fill_nothing
 from nextmove.model.arrays import sigmoid, softmax
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.folder import ARGUMENTS, INTENTS, ROLES, Manifest
-from nextmove.model.handmade.head import REPLIES, Logits
-from nextmove.model.handmade.scorer import Scorer, options_of
+from nextmove.model.handmade.head import Logits
+from nextmove.model.handmade.scorer import Scorer
 from nextmove.model.questions import MAX_OPTIONS, Answer, Question, choice_answer, noul_answer
 from nextmove.model.routing.intent import Intents
 from nextmove.model.routing.language import flattened
 from nextmove.model.routing.roles import ANY_TOOL, TOOL, Roles
 from nextmove.model.routing.step_questions import Purpose, Purposes
+from nextmove.model.scorer import REPLIES, options_of
 
 
 class Forecast(NamedTuple):

@@ -8,8 +8,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from nextmove.model.arguments.mentions import Mention, Values, rough_shape
-from nextmove.model.handmade.event_facts import shape, spoken, stems
-from nextmove.model.handmade.history import union
+from nextmove.model.words import shape, spoken, stems, union
 
 Form = tuple[str, str]  # a JSON type, or "list of" one, and a rough shape
 

@@ -12,16 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from nextmove.data.episodes import Event, Tool
+from nextmove.conversation.events import Event, Tool
+from nextmove.conversation.schemas import closed_values, properties_of, required_by
 from nextmove.model.arguments.facts import Candidate, Form, Scene, Special
 from nextmove.model.arguments.mentions import Values, read_values
 from nextmove.model.arrays import Floats, Ints, softmax
 from nextmove.model.cache import Cache
-from nextmove.model.handmade.event_facts import hashed
-from nextmove.model.handmade.history import readable
+from nextmove.model.words import hashed, readable
 
 _CACHE_BYTES = 16 << 20
-_DEEPEST_SCHEMA = 4
 
 
 class Filling(NamedTuple):
@@ -115,37 +114,6 @@ def encoded(tool: str, name: str, candidates: Sequence[Candidate]) -> tuple[Ints
     owners = np.repeat(np.arange(len(candidates)), [len(candidate.features) for candidate in candidates])
     scopes = hashed(["", name, f"{tool} {name}"]) >> 1 << 32
     return (scopes[:, None] | codes).ravel(), np.tile(owners, len(scopes))
-
-
-def properties_of(tool: Tool) -> dict[str, Any]:
-    properties = tool.parameters.get("properties")
-    return properties if isinstance(properties, dict) else {}
-
-
-def required_by(tool: Tool) -> list[Any]:
-    required = tool.parameters.get("required")
-    return required if isinstance(required, list) else []
-
-
-def closed_values(schema: Any, tool: Tool) -> list[Any]:
-    """The values of an enum or a boolean, also behind `anyOf` and `$ref`, as pydantic writes them."""
-    return _closed_values(schema, tool, _DEEPEST_SCHEMA, set())
-
-
-def _closed_values(schema: Any, tool: Tool, depth: int, followed: set[str]) -> list[Any]:
-    """Each reference is followed once, or a schema in a request could cost the square of its size."""
-    if not isinstance(schema, dict) or not depth:
-        return []
-    if isinstance(listed := schema.get("enum", [schema["const"]] if "const" in schema else None), list):
-        return listed
-    if schema.get("type") in ("boolean", ["boolean", "null"]):
-        return [True, False]
-    parts = [part for key in ("anyOf", "oneOf", "allOf") if isinstance(schema.get(key), list) for part in schema[key]]
-    name, definitions = schema.get("$ref"), tool.parameters.get("$defs")
-    if isinstance(name, str) and isinstance(definitions, dict) and name not in followed:
-        followed.add(name)
-        parts.append(definitions.get(name.removeprefix("#/$defs/")))
-    return [value for part in parts for value in _closed_values(part, tool, depth - 1, followed)]
 
 
 def _read_all(events: list[Event]) -> list[Values]:

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from nextmove.conversation.events import Event, arguments_of
 from nextmove.conversation.failures import has_failed
-from nextmove.data.episodes import Event
-from nextmove.data.files.containers import parse_json
-from nextmove.model.handmade.event_facts import stems, touches_a_cut
+from nextmove.model.words import stems, touches_a_cut
 
 _LONGEST = 80
 _CONTEXT = 30  # characters on each side of a value in a message
@@ -58,13 +57,6 @@ def read_values(event: Event) -> Values:
         by_shape[rough_shape(mention.value)].append(mention)
     words = frozenset(stems(event.text) if event.kind != "call" else ())
     return Values(event, dict(by_shape), words, event.text.lower(), arguments_of(event) or {}, failed)
-
-
-def arguments_of(call: Event) -> dict[str, Any] | None:
-    with suppress(ValueError):
-        if isinstance(arguments := parse_json(call.arguments), dict):
-            return arguments
-    return None
 
 
 def rough_shape(value: str) -> str:

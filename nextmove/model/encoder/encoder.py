@@ -10,9 +10,10 @@ from tokenizers import Tokenizer
 
 from nextmove.model.arrays import Floats, unit
 from nextmove.model.cache import Cache, Observer
-from nextmove.model.encoder.runtimes import LENGTH_STEP, Runtime
+from nextmove.model.encoder.compiled import LENGTH_STEP
+from nextmove.model.encoder.runtimes import Runtime
 from nextmove.model.encoder.tokens import Tokens
-from nextmove.model.handmade.event_facts import clip
+from nextmove.model.words import clip
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 
 from nextmove.errors import NextmoveError, first_line
 from nextmove.model.arrays import unit
-from nextmove.model.encoder.runtimes import COMPILED, CompiledRuntime, import_openvino, padded
+from nextmove.model.encoder.compiled import COMPILED, CompiledRuntime, import_openvino, padded
 
 
 class TokenVectors(torch.nn.Module):

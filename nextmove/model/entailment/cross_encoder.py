@@ -17,8 +17,9 @@ from tokenizers import Tokenizer
 from nextmove.errors import NextmoveError, first_line
 from nextmove.model.arrays import Floats
 from nextmove.model.cache import Cache
+from nextmove.model.encoder.compiled import CompiledRuntime
 from nextmove.model.encoder.encoder import tokenizable
-from nextmove.model.encoder.runtimes import CompiledRuntime, Runtime
+from nextmove.model.encoder.runtimes import Runtime
 from nextmove.model.folder import MANIFEST, VERSION, cache_folder, read_manifest
 
 logger = logging.getLogger("nextmove")

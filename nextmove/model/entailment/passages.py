@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from nextmove.conversation.events import Event
+from nextmove.conversation.json_values import parse_json
 from nextmove.conversation.states import State
-from nextmove.data.episodes import Event
-from nextmove.data.files.containers import parse_json
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.entailment.paths import name_of
-from nextmove.model.handmade.event_facts import spoken, stems
+from nextmove.model.words import spoken, stems
 
 MAX_PASSAGES = 96  # that the encoder reads for one question
 _WHOLE = 500  # characters that are read as one passage

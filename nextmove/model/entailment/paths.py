@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from nextmove.model.handmade.event_facts import spoken
 from nextmove.model.questions import Question
+from nextmove.model.words import spoken
 
 _QUOTED = re.compile(r"`([^`\n]{1,200})`")
 _STEP = re.compile(r"""\[\s*["']([^"']*)["']\s*\]|\[\s*(-?\d+)\s*\]|([^.\[\]]+)""")

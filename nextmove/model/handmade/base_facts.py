@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from nextmove.model.arrays import Floats, softmax, unit
 from nextmove.model.encoder.encoder import Encoder, Encoding
 from nextmove.model.encoder.tokens import Match
-from nextmove.model.handmade.event_facts import stems
 from nextmove.model.handmade.history import History
 from nextmove.model.handmade.options import Candidates
 from nextmove.model.handmade.pair_facts import CALL_FACTS, LEFT, call_facts
 from nextmove.model.handmade.readiness import Supply
 from nextmove.model.handmade.schemas import SMALL_WORDS, Schemas, seems_to_read
+from nextmove.model.words import stems
 
 IS_OPENING, SCORES = -1, slice(-12, None)  # the last state fact, and the last pair facts
 _SAID_TOKENS = 64

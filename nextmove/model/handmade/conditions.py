@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from nextmove.model.handmade.event_facts import Reading, shape
-from nextmove.model.handmade.history import History, name_words, union
+from nextmove.model.handmade.event_facts import Reading
+from nextmove.model.handmade.history import History
+from nextmove.model.words import name_words, shape, union
 
 _NUMBER = re.compile(r"(?<![\w:.-])\d{1,9}(?:\.\d+)?(?![\w:-])")
 _STEPS = [factor * 10**power for power in range(5) for factor in (1, 2, 5)]

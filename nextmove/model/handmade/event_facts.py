@@ -5,29 +5,26 @@ more than the topic of the sentence around it.
 """
 
 import re
-import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from nextmove.conversation.events import Event
 from nextmove.conversation.failures import has_failed
-from nextmove.data.episodes import Event
-from nextmove.model.arrays import Floats, Ints, unit
+from nextmove.model.arrays import Floats, unit
 from nextmove.model.literals import kinds_in, literals, without_literals
+from nextmove.model.words import hashed, stems
 
-MAX_CHARACTERS = 8000
 SKETCH_WIDTH = 128
 
-_WORD = re.compile(r"[^\W\d_]+|\?")
-_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _MARK = re.compile(r"\*\*|\n\n|[^\w\s]")
-_TOKEN = re.compile(r"\w[\w@.-]*\w")
+TOKEN = re.compile(r"\w[\w@.-]*\w")
 _NOT_A_WORD = re.compile(r"[\d@_]")
 _FIELD_END = re.compile(r"[\r\n{}\[\],]")
 _KEY_END = re.compile(r"""["']:|: |:$""")
 _RECORD_END = re.compile(r"[{}]|\n- ")
-_DIGITS, _LETTERS, _AMOUNT = re.compile(r"\d+"), re.compile(r"[^\W\d_]+"), re.compile(r"\d+\.\d+")
+_DIGITS, _AMOUNT = re.compile(r"\d+"), re.compile(r"\d+\.\d+")
 _WRAPPING = " -\"'#\t"
 
 
@@ -81,43 +78,12 @@ def read_event(event: Event) -> Reading:
     )
 
 
-def clip(text: str, limit: int = MAX_CHARACTERS) -> str:
-    """The start and the end of a long text. What was clipped is one character over the limit, so it can be told."""
-    return text if len(text) <= limit else f"{text[: limit // 2]}\n{text[-limit // 2 :]}"
-
-
-def touches_a_cut(text: str, start: int, end: int) -> bool:
-    """Whether this span may be only part of a value, as the router or `clip` cut the text there."""
-    cuts = [len(text) - 1] * text.endswith("…") + [MAX_CHARACTERS // 2] * (len(text) == MAX_CHARACTERS + 1)
-    return any(start <= cut + 1 and cut <= end for cut in cuts)
-
-
-def spoken(name: str) -> str:
-    """A snake_case or camelCase name as words."""
-    return _HUMP.sub(" ", name).replace("_", " ")
-
-
-def stems(text: str) -> list[str]:
-    """Crude, but alike in any language with spaces: "cancelled" and "cancellations" both become "cancel"."""
-    return [(word.removesuffix("s") if len(word) > 3 else word)[:6] for word in _WORD.findall(text.lower())]
-
-
-def shape(value: str) -> str:
-    """What values of one kind share: "w5838674" and "w4284542" are both "a7"."""
-    return _DIGITS.sub(lambda digits: str(min(len(digits[0]), 12)), _LETTERS.sub("a", value))[:12]
-
-
-def hashed(terms: Iterable[str], group: str = "") -> Ints:
-    salt = zlib.crc32(group.encode())
-    return np.array([zlib.crc32(term.encode(errors="replace"), salt) for term in terms], np.int64)
-
-
 def _ids(text: str) -> frozenset[str]:
-    return frozenset(filter(is_id, _TOKEN.findall(text.lower())))
+    return frozenset(filter(is_id, TOKEN.findall(text.lower())))
 
 
 def is_id(value: str) -> bool:
-    return len(value) > 3 and bool(_NOT_A_WORD.search(value) and _TOKEN.fullmatch(value))
+    return len(value) > 3 and bool(_NOT_A_WORD.search(value) and TOKEN.fullmatch(value))
 
 
 def _fields(text: str) -> list[tuple[str, str]]:

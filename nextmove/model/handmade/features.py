@@ -8,26 +8,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.conversation.states import State
-from nextmove.data.episodes import REPLY, Event, Tool
 from nextmove.model.arrays import Floats, Ints
 from nextmove.model.cache import Cache
 from nextmove.model.encoder.encoder import MAX_TOKENS, Encoder, Passage
 from nextmove.model.encoder.tokens import Match
 from nextmove.model.handmade.base_facts import Situation
-from nextmove.model.handmade.event_facts import Reading, clip, read_event
-from nextmove.model.handmade.history import History, readable
-from nextmove.model.handmade.options import Candidates, describe
+from nextmove.model.handmade.event_facts import Reading, read_event
+from nextmove.model.handmade.history import History
+from nextmove.model.handmade.options import Candidates
 from nextmove.model.handmade.pair_facts import coverage, pair_facts
 from nextmove.model.handmade.parameters import outline
 from nextmove.model.handmade.schemas import Schemas
 from nextmove.model.handmade.state_facts import sketches, state_facts, terms
+from nextmove.model.scorer import REPLY_TOOL, Option, describe
+from nextmove.model.words import clip, readable
 
-Option = tuple[str, str]  # a name and a description, which may be empty
 _Offer = tuple[tuple[str, str, str], ...]  # options, each with the outline of the schema that the state gives for it
 
 STRANGER = 0  # the identity of every tool that training never saw
-REPLY_TOOL = Tool(REPLY, "Reply to the user.")
 RESULT_TOKENS = 32  # more made the model no better: results are read by their fields
 _LATEST_MATCHED = 7  # requests that are matched token by token, beside the first
 _READINGS_BYTES, _CANDIDATES_BYTES, _MATCHES_BYTES = 24 << 20, 8 << 20, 6 << 20

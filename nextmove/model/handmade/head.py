@@ -14,7 +14,6 @@ from nextmove.model.handmade.base_facts import IS_OPENING
 from nextmove.model.handmade.features import Features
 from nextmove.model.handmade.openings import reranked, triaged
 
-REPLIES = ("answer", "ask", "cannot")
 # A base model's two rankers of an opening: for the step to take first, and for the tool that serves the request.
 FIRST_STEP, SERVING = "first_step", "serving"
 TRIAGE = "triage"

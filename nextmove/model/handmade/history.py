@@ -3,42 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from typing import get_args
 
-from nextmove.data.episodes import Event, Kind
-from nextmove.model.handmade.event_facts import MAX_CHARACTERS, Reading, clip, read_event, shape, spoken, stems
-
-MAX_EVENTS_OF_A_KIND = 128
-_LONGEST_NAME, _MOST_LITERALS = 128, 64
+from nextmove.conversation.events import Event, Kind
+from nextmove.model.handmade.event_facts import Reading, read_event
+from nextmove.model.words import (
+    _MOST_LITERALS,
+    clip,
+    name_words,
+    shape,
+    stems,
+    union,
+)
 
 _VALUE = re.compile(r"\w+(?:[-.:@]\w+)*")
 _NOTHING = read_event(Event("user", ""))
-
-
-def readable(events: Sequence[Event]) -> list[Event]:
-    """The events within the limits: of each kind the first and the latest, each clipped."""
-    if len(events) > MAX_EVENTS_OF_A_KIND:
-        places = [[place for place, event in enumerate(events) if event.kind == kind] for kind in get_args(Kind)]
-        kept = {place for kind in places for place in kind[:1] + kind[1 - MAX_EVENTS_OF_A_KIND :]}
-        events = [events[place] for place in sorted(kept)]
-    return [
-        event if max(map(len, event)) <= MAX_CHARACTERS else Event(event.kind, *map(clip, event[1:]))
-        for event in events
-    ]
-
-
-def union(sets: Iterable[Iterable[str]]) -> set[str]:
-    return set().union(*sets)
-
-
-def name_words(names: Iterable[str]) -> set[str]:
-    return union(_name_stems(name[:_LONGEST_NAME]) for name in set(names))
-
-
-@lru_cache(4096)
-def _name_stems(name: str) -> list[str]:
-    return stems(spoken(name))
 
 
 class History:

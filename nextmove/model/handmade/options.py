@@ -5,25 +5,18 @@ from collections.abc import Sequence, Set
 
 import numpy as np
 
-from nextmove.data.episodes import REPLY, Tool
-from nextmove.model.arguments.filler import properties_of, required_by
+from nextmove.conversation.events import REPLY, Tool
+from nextmove.conversation.schemas import properties_of, required_by
 from nextmove.model.arrays import Floats
 from nextmove.model.encoder.encoder import Encoder, Passage
 from nextmove.model.encoder.tokens import Texts
-from nextmove.model.handmade.event_facts import clip, spoken, stems
-from nextmove.model.handmade.history import name_words, union
 from nextmove.model.literals import KINDS, kind_taken
+from nextmove.model.scorer import MATCHED_TOKENS, TOOL_TOKENS, describe
+from nextmove.model.words import clip, name_words, spoken, stems, union
 
-_TOOL_TOKENS = 128
-_MATCHED_TOKENS = 32  # a description says what the tool does first, and then how
 _HANDLE = re.compile(r"(.*?) ?\b(?:ids?|uuid|ref|reference|key|token)")
 # What a tool that training never saw may be. Its name lies near one of these.
 _KINDS = ("get details", "search, find", "list all", "create, add", "update, modify", "delete, cancel", "send")
-
-
-def describe(tool: Tool) -> Passage:
-    text = f"{spoken(tool.name)}: {tool.description}" if tool.description else spoken(tool.name)
-    return Passage(text, _TOOL_TOKENS, _MATCHED_TOKENS)
 
 
 class Candidates:
@@ -35,7 +28,7 @@ class Candidates:
         self.takes = np.array([*map(_kinds_taken, tools)], np.float32)  # [candidates, kinds of literal]
 
         described = encoder.encode([describe(tool) for tool in tools])
-        named = encoder.encode([Passage(spoken(name), _TOOL_TOKENS, _MATCHED_TOKENS) for name in self.names])
+        named = encoder.encode([Passage(spoken(name), TOOL_TOKENS, MATCHED_TOKENS) for name in self.names])
         self.vectors = np.stack([encoding.vector for encoding in described])  # [candidates, width]
         self.name_vectors = np.stack([encoding.vector for encoding in named])
         self.kinds = self.name_vectors @ encoder.embed(_KINDS).T

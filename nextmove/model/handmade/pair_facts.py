@@ -8,12 +8,12 @@ import numpy as np
 from nextmove.model.arrays import Floats
 from nextmove.model.encoder.encoder import Encoding
 from nextmove.model.encoder.tokens import Match
-from nextmove.model.handmade.event_facts import shape
-from nextmove.model.handmade.history import History, name_words, union
+from nextmove.model.handmade.history import History
 from nextmove.model.handmade.options import Candidates
 from nextmove.model.handmade.relevance import relevance_facts
 from nextmove.model.handmade.state_facts import loop_facts
 from nextmove.model.literals import KINDS
+from nextmove.model.words import name_words, shape, union
 
 IS_REPLY, PROMINENCE = 0, 1  # the first two facts
 CALL_FACTS, LEFT = 15, 7  # how many a called tool has, and which of them counts the values that its list has left

@@ -4,11 +4,11 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from nextmove.data.episodes import Tool
-from nextmove.model.arguments.filler import closed_values, properties_of, required_by
-from nextmove.model.handmade.event_facts import clip, is_id, shape, spoken, stems
-from nextmove.model.handmade.history import name_words
+from nextmove.conversation.events import Tool
+from nextmove.conversation.schemas import closed_values, properties_of, required_by
+from nextmove.model.handmade.event_facts import is_id
 from nextmove.model.literals import kind_taken
+from nextmove.model.words import clip, name_words, shape, spoken, stems
 
 _MOST_PARAMETERS, _MOST_REQUIRED, _MOST_VALUES, _LONGEST_TEXT = 32, 8, 32, 300
 _HANDLES = frozenset({"id", "ids", "uuid", "ref", "refere", "key", "token", "code", "number"})

@@ -7,9 +7,9 @@ from collections.abc import Sequence, Set
 import numpy as np
 
 from nextmove.model.arrays import Floats
-from nextmove.model.handmade.event_facts import shape
-from nextmove.model.handmade.history import History, name_words, union
+from nextmove.model.handmade.history import History
 from nextmove.model.handmade.parameters import LOCATOR, Parameter
+from nextmove.model.words import name_words, shape, union
 
 _SIGNS, _SORTS = 12, 4
 _PLAIN_KEYS = ("", "id", "result")  # their meaning lies in the name of the tool that gave them

@@ -7,8 +7,9 @@ import numpy as np
 
 from nextmove.model.arrays import Floats
 from nextmove.model.encoder.tokens import Match
-from nextmove.model.handmade.history import History, name_words, union
+from nextmove.model.handmade.history import History
 from nextmove.model.handmade.options import Candidates
+from nextmove.model.words import name_words, union
 
 _SHARPNESS = 25
 

@@ -7,12 +7,11 @@ from math import log
 
 import numpy as np
 
-from nextmove.data.episodes import Tool
+from nextmove.conversation.events import Tool
 from nextmove.model.encoder.encoder import Encoder
-from nextmove.model.handmade.event_facts import clip, stems
-from nextmove.model.handmade.history import name_words, union
 from nextmove.model.handmade.options import WordSets
 from nextmove.model.handmade.parameters import required_parameters, schema_words
+from nextmove.model.words import clip, name_words, stems, union
 
 _PARAMETER_TOKENS = 16
 SMALL_WORDS = frozenset(

@@ -6,12 +6,12 @@ from pathlib import Path
 from safetensors.numpy import load_file
 
 from nextmove.conversation.states import State
-from nextmove.data.episodes import REPLY, Tool
 from nextmove.model.arrays import one_blas_thread
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.folder import HEAD, Manifest
-from nextmove.model.handmade.features import Featurizer, Option
+from nextmove.model.handmade.features import Featurizer
 from nextmove.model.handmade.head import Head, Logits
+from nextmove.model.scorer import Option
 
 
 class Scorer:
@@ -27,8 +27,3 @@ class Scorer:
     def each(self, state: State, lists: Iterable[tuple[Option, ...]]) -> list[tuple[Logits, bool]]:
         with one_blas_thread():
             return [(self._head(features), features.truncated) for features in self._features.each(state, lists)]
-
-
-def options_of(tools: Sequence[Tool]) -> list[Option]:
-    """What an agent with these tools can choose from, replying first."""
-    return [(REPLY, ""), *((tool.name, tool.description) for tool in tools)]

@@ -7,9 +7,10 @@ import numpy as np
 
 from nextmove.model.arrays import Floats, Ints, unit
 from nextmove.model.handmade.conditions import condition_terms
-from nextmove.model.handmade.event_facts import SKETCH_WIDTH, Reading, hashed, shape, stems
-from nextmove.model.handmade.history import History, union
+from nextmove.model.handmade.event_facts import SKETCH_WIDTH, Reading
+from nextmove.model.handmade.history import History
 from nextmove.model.literals import KINDS
+from nextmove.model.words import hashed, shape, stems, union
 
 TERM_SPACE = 1 << 22
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from nextmove.conversation.states import State
-from nextmove.model.handmade.event_facts import clip
 from nextmove.model.literals import without_literals
 from nextmove.model.questions import Answer, Question, answer_to
+from nextmove.model.words import clip
 
 _LETTER = r"[A-Za-z\u00c0-\u1fff\uac00-\ud7a3]"  # `\w` lacks the vowel signs of Hindi or Thai
 _CLOSING = r"[,.;:?!)\"'\u3002\uff0c\uff1f\uff01]"

@@ -7,8 +7,8 @@ from importlib.resources import files
 import numpy as np
 
 from nextmove.model.arrays import Floats
-from nextmove.model.handmade.head import REPLIES
 from nextmove.model.routing.intent import Embed, Fitter, log_odds, whole, wordings
+from nextmove.model.scorer import REPLIES
 
 TOOL, ANY_TOOL = "tool", "call"
 _ROLES = (*REPLIES, ANY_TOOL)

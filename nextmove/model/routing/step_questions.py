@@ -4,13 +4,12 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from nextmove.data.episodes import REPLY, Tool
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.model.cache import Cache
-from nextmove.model.handmade.features import Option
-from nextmove.model.handmade.options import describe
 from nextmove.model.questions import MAX_OPTIONS, Question
 from nextmove.model.routing.intent import Intents
 from nextmove.model.routing.roles import ANY_TOOL, TOOL, Roles
+from nextmove.model.scorer import Option, describe
 
 _SIGNS = {"done": 1, "not_done": -1, "other": 0}
 _CACHE_BYTES = 4 << 20

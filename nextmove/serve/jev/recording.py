@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from nextmove.data.episodes import REPLY
+from nextmove.conversation.events import REPLY
 from nextmove.gate.log import Recorder
 from nextmove.gate.results import Escalate, Result
 from nextmove.model.folder import Manifest

@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from nextmove.model.arrays import Floats
 from nextmove.model.handmade.features import STRANGER
-from nextmove.model.handmade.head import REPLIES, Inputs, Logits, Operators, forward
+from nextmove.model.handmade.head import Inputs, Logits, Operators, forward
+from nextmove.model.scorer import REPLIES
 from nextmove.training.examples import FOLDS, MANY_TASKS
 from nextmove.training.handmade.regimes import Regime
 from nextmove.training.handmade.rows import Batch, Rows

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-from nextmove.data.episodes import Tool
+from nextmove.conversation.events import Tool
 from nextmove.errors import NextmoveError
 from nextmove.model.arguments.filler import Weights
 from nextmove.model.arrays import Floats, Ints
