@@ -1,6 +1,6 @@
 """Save the confidence and outcome of each read that the gate would make on its held-out tasks, for test_risk.py.
 
-python scripts/save_calls.py MODEL TRAINING_LOGS tests/stored/retail-calls.csv.gz
+python scripts/save_calls.py MODEL TRAINING_LOGS tests/calibration/retail-calls.csv.gz
 """
 
 import sys

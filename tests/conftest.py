@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 
 import pytest
-from scripted import Desk, scripted_endpoint
 
 import nextmove
 from nextmove.conversation.events import REPLY
@@ -21,6 +20,7 @@ from nextmove.model.questions import agent_questions
 from nextmove.model.shipped import default_folder
 from nextmove.model.words import stems
 from nextmove.train import Settings, train
+from tests.support.scripted import Desk, scripted_endpoint
 
 OPTIONS = {REPLY: "Write to the user."} | {tool.name: tool.description for tool in TOOLS}
 QUESTIONS = agent_questions(OPTIONS)

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from conftest import QUESTIONS, contents, run_command
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
@@ -15,6 +14,7 @@ from nextmove.evaluate.metrics import DEFAULT_LIMITS
 from nextmove.evaluate.predictions import Prediction
 from nextmove.model.arrays import softmax
 from nextmove.model.folder import Temperatures, read_manifest, write_manifest
+from tests.conftest import QUESTIONS, contents, run_command
 
 
 class GivenLogits(ClassifierMixin, BaseEstimator):

@@ -4,12 +4,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from scripted import ScriptedGate, calls, says, scripted_endpoint, shown
 
 import nextmove
 from nextmove import Call, Escalate, Narrow, Reply
 from nextmove.conversation.states import read_state
 from nextmove.data.logs import iter_episodes
+from tests.support.scripted import ScriptedGate, calls, says, scripted_endpoint, shown
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 REQUEST = "Please renew Emma. My card number is 12345."

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 
 import pytest
-from conftest import run_command
 
 import nextmove
 from nextmove.conversation.events import REPLY
@@ -14,6 +13,7 @@ from nextmove.data.logs import iter_episodes
 from nextmove.data.tool_files import read_tools
 from nextmove.model.questions import agent_questions
 from nextmove.training.distractors import strangers
+from tests.conftest import run_command
 
 UNSEEN = {
     "name_bird": ("Identify a bird from its description.", "What bird has a red breast and sings at night?"),

@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from conftest import QUESTIONS, contents
 from safetensors.numpy import load_file
 
 import nextmove
@@ -20,6 +19,7 @@ from nextmove.train import train
 from nextmove.training.examples import FOLDS
 from nextmove.training.handmade.ensemble import loss
 from nextmove.training.handmade.rows import Batch
+from tests.conftest import QUESTIONS, contents
 
 
 def test_the_folder_records_its_data_seed_and_figures(folder, log):

@@ -1,7 +1,7 @@
 """Answers from meaning, for the questions that training says nothing about. They are not calibrated.
 
 The encoder finds the passages and the options that matter, and the entailment model weighs a few pairs of them. The
-constants were chosen on the model-labelled cases in `tests/any_question.toml`, and on Banking77's and CLINC150's
+constants were chosen on the model-labelled cases in `tests/model/any_question.toml`, and on Banking77's and CLINC150's
 training and validation splits.
 """
 

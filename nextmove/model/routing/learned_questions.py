@@ -12,7 +12,7 @@ from nextmove.model.entailment.paths import quoted
 from nextmove.model.entailment.statements import affirmed, extreme, point, statement
 from nextmove.model.questions import Question
 
-# Cosines of two wordings, chosen on the model-labelled pairs in `tests/rewordings.toml`.
+# Cosines of two wordings, chosen on the model-labelled pairs in `tests/labelled/rewordings.toml`.
 _SAME_CHOICE, _SAME_DESCRIPTION = 0.4, 0.5
 _RELATED, _ALIKE = 0.6, 0.93
 _ENTAILED = 0.5
