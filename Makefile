@@ -21,6 +21,7 @@ test: $(DEV_INSTALLED) $(if $(shell command -v npm),$(JS_INSTALLED))
 lint: $(DEV_INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 # Rebuilds the shipped base models. docs/transfer.md says what DATA holds.
