@@ -1,6 +1,7 @@
 """nextmove: a trainable, local decision model for LLM agents.
 
-The names in `__all__` and the command line are the public interface. Every submodule is private.
+The public interface is the command line, the names in `__all__`, `train.train` with `train.Settings`, and
+`data.synthetic`. All else is private.
 """
 
 from nextmove.agent.llm import Completion, OpenAILLM
@@ -11,6 +12,8 @@ from nextmove.errors import NextmoveError
 from nextmove.gate.gate import Gate
 from nextmove.gate.results import Call, Escalate, Narrow, Reply
 from nextmove.model.answering import Model, load
+
+__version__ = "0.2.0"
 
 __all__ = [
     "Agent",

@@ -5,7 +5,7 @@ from itertools import chain
 
 import pytest
 
-from nextmove.cli.inspecting.tally import Tally
+from nextmove.cli.inspect.tally import Tally
 from nextmove.conversation.events import REPLY
 from nextmove.data.catalogs import Given
 from nextmove.data.reading import Pass

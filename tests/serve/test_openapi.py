@@ -1,5 +1,4 @@
 import json
-from importlib.metadata import version
 from importlib.resources import files
 
 import httpx
@@ -11,6 +10,7 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 from starlette.testclient import TestClient
 
+import nextmove
 from nextmove.model.questions import MAX_LEVELS, MAX_OPTIONS
 from nextmove.serve import body
 from nextmove.serve.app import create_app
@@ -65,7 +65,7 @@ def conforms(path, response):
 def test_the_document_is_valid_and_served(server):
     SCHEMA.validate()
     assert httpx.get(f"{server.url}/openapi.json").json() == DOCUMENT
-    assert DOCUMENT["info"]["version"] == version("nextmove")
+    assert DOCUMENT["info"]["version"] == nextmove.__version__
 
 
 def test_its_operations_are_the_apps_routes():

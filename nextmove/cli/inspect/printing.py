@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from nextmove.cli.inspecting.tally import Tally
-from nextmove.cli.inspecting.words import episode_json, print_episode, print_summary
+from nextmove.cli.inspect.tally import Tally
+from nextmove.cli.inspect.words import episode_json, print_episode, print_summary
 from nextmove.data.catalogs import Catalogs, Given
 from nextmove.data.reading import Options, Pass, forms_read
 from nextmove.data.tool_files import ToolFiles

@@ -1,0 +1,18 @@
+"""`nextmove bench`, one module a benchmark."""
+
+from nextmove.cli.bench import load, paper, speed, transfer, world
+from nextmove.cli.parser import Commands
+
+_BENCHMARKS = (
+    speed,
+    world,
+    load,
+    transfer,
+    paper,
+)
+
+
+def add(commands: Commands) -> None:
+    benchmarks = commands.add_parser("bench", help="run a benchmark").add_subparsers(required=True, metavar="BENCHMARK")
+    for benchmark in _BENCHMARKS:
+        benchmark.add(benchmarks)

@@ -1,1 +1,0 @@
-"""`nextmove inspect`: what is read in some logs, without a model."""
