@@ -24,7 +24,7 @@ lint: $(DEV_INSTALLED)
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-# Rebuilds the shipped base models. docs/transfer.md says what DATA holds.
+# Rebuilds the shipped base models. docs/reference/base-model.md says what DATA holds.
 base: $(INSTALLED)
 	$(BIN)/python -m nextmove.base $(DATA)
 	$(BIN)/python -m nextmove.base $(DATA) --multilingual

@@ -11,7 +11,9 @@ from nextmove.errors import NextmoveError
 
 def records(file: Path) -> list[Any]:
     if not file.is_file():
-        raise NextmoveError(f"{file}: no such file. Give the folder of public data that docs/transfer.md describes.")
+        raise NextmoveError(
+            f"{file}: no such file. Give the folder of public data that docs/reference/base-model.md describes."
+        )
     return [record.value for record in read_records(file)]
 
 

@@ -11,7 +11,7 @@ from nextmove.errors import NextmoveError, first_line
 
 T = TypeVar("T")
 
-REMEDY = "docs/transfer.md says what the folder holds, and --only runs the rows that you have data for."
+REMEDY = "docs/reference/base-model.md says what the folder holds, and --only runs the rows that you have data for."
 
 
 def read_each(file: Path, read: Callable[[Any], T]) -> list[T]:

@@ -1,4 +1,4 @@
-"""The lines of a decision log, for its writer and its reader. `docs/learning.md` describes them."""
+"""The lines of a decision log, for its writer and its reader. `docs/guides/learning.md` describes them."""
 
 import json
 import zlib
