@@ -2,6 +2,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 INSTALLED := .venv/installed
 DEV_INSTALLED := .venv/dev-installed
 JS_INSTALLED := tests/js/node_modules/.package-lock.json
@@ -9,14 +10,18 @@ JS_INSTALLED := tests/js/node_modules/.package-lock.json
 # pip compiles nothing, so the few modules that are used must keep their bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint base
+.PHONY: demo quick test lint base
 
 demo: $(INSTALLED)
 	$(BIN)/nextmove demo
 
+# For use between commits.
+quick: $(DEV_INSTALLED)
+	$(PYTEST) -m "not slow"
+
 # Without npm, the JavaScript client's test skips.
 test: $(DEV_INSTALLED) $(if $(shell command -v npm),$(JS_INSTALLED))
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(PYTEST)
 
 lint: $(DEV_INSTALLED)
 	$(BIN)/ruff check .

@@ -31,6 +31,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.stem not in ("test_real_logs", "test_commands", "test_train"))
 
 
+def lacking(reason):
+    """Skip the test, but fail it in CI, which must not pass on less than everything."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def run_command(*arguments):
     return subprocess.run([sys.executable, "-m", "nextmove", *map(str, arguments)], capture_output=True, text=True)
 
@@ -59,11 +64,16 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def trajectories():
-    folder = Path(__file__).parents[2] / "shared" / "data" / "trajectories"
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
     if not folder.is_dir():
-        pytest.skip("the real logs are not in ../shared")
+        lacking("the public data is not in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def trajectories(shared_data):
+    return shared_data / "trajectories"
 
 
 @pytest.fixture(scope="session")

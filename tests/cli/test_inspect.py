@@ -1,6 +1,5 @@
 import json
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from datasets import Dataset
@@ -14,7 +13,6 @@ from nextmove.train import Settings, train
 from tests.support import in_dialects as form
 from tests.support.in_dialects import LOAN, TOOLS, read, write
 
-SAMPLES = Path(__file__).parents[3] / "shared" / "data" / "log-samples"
 WITH_SUB_AGENTS = ("openai_agents_spans.json", "smolagents_otlp.json")
 
 
@@ -41,11 +39,10 @@ def loans(tmp_path):
     return write(tmp_path / "loans.jsonl", *records, {"id": 7, "reward": "0", "messages": form.chat(LOAN[:2])})
 
 
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="the log samples are not in ../shared")
-def test_every_sample_gives_what_is_expected(inspect):
+def test_every_sample_gives_what_is_expected(inspect, shared_data):
     cases = [
         (file.with_name(name), each)
-        for file in SAMPLES.glob("*/expected.json")
+        for file in shared_data.glob("log-samples/*/expected.json")
         for name, each in json.loads(file.read_text()).items()
     ]
     assert len(cases) > 25

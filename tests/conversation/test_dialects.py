@@ -1,6 +1,5 @@
 import json
 from itertools import islice
-from pathlib import Path
 
 import pytest
 
@@ -12,7 +11,6 @@ from nextmove.errors import NextmoveError
 from tests.support import in_dialects as form
 from tests.support.in_dialects import EXPECTED, LOAN, WRITERS, actions, is_the_loan, read, write
 
-SHARED = Path(__file__).parents[3] / "shared" / "data"
 USER = {"role": "user", "content": "hi"}
 each_writer = pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer.__name__)
 
@@ -77,7 +75,6 @@ def test_other_objects_stay_plain_states(state):
     assert read_state(state).opaque
 
 
-@pytest.mark.skipif(not SHARED.is_dir(), reason="the public trajectories are not in ../shared")
 @each_writer
 def test_real_episodes_give_the_same_decisions_in_every_dialect(writer, real_episodes):
     for episode, conversation in real_episodes:
@@ -86,10 +83,10 @@ def test_real_episodes_give_the_same_decisions_in_every_dialect(writer, real_epi
 
 
 @pytest.fixture(scope="module")
-def real_episodes():
+def real_episodes(trajectories):
     found = []
     for name in ("airline", "agentdojo"):
-        for record in islice(read_records(SHARED / "trajectories" / name / "test.jsonl.gz"), 4):
+        for record in islice(read_records(trajectories / name / "test.jsonl.gz"), 4):
             [episode], _ = read(record.value | {"reward": 1})
             conversation = []
             for position, (kind, text, tool, arguments) in enumerate(episode.events):

@@ -6,7 +6,6 @@ import sys
 import tempfile
 import tracemalloc
 from codecs import BOM_UTF8
-from pathlib import Path
 
 import pytest
 
@@ -15,8 +14,6 @@ from nextmove.data.files import json_files
 from nextmove.data.files.containers import read_records
 from nextmove.data.logs import iter_episodes, read_logs
 from nextmove.errors import NextmoveError
-
-TRAJECTORIES = Path(__file__).parents[3] / "shared" / "data" / "trajectories"
 
 
 def record(name, tool="a", **fields):
@@ -213,7 +210,6 @@ def test_the_reply_tool_is_in_no_catalog(tmp_path, caplog, listed):
     assert "match no call" not in caplog.text
 
 
-@pytest.mark.skipif(not TRAJECTORIES.is_dir(), reason="the public trajectories are not in ../shared")
 @pytest.mark.parametrize(
     ("name", "counts"),
     [
@@ -223,6 +219,6 @@ def test_the_reply_tool_is_in_no_catalog(tmp_path, caplog, listed):
         ("agentdojo/train", (1606, 919, 73, 3981)),
     ],
 )
-def test_real_logs_give_their_published_counts(name, counts):
-    with read_logs([TRAJECTORIES / f"{name}.jsonl.gz"]) as logs:
+def test_real_logs_give_their_published_counts(name, counts, trajectories):
+    with read_logs([trajectories / f"{name}.jsonl.gz"]) as logs:
         assert (len(logs), logs.successful, len(logs.tasks), logs.decisions) == counts

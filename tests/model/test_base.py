@@ -38,6 +38,9 @@ KINDS = {
     "more_info": "Get the missing details from the user first.",
     "no_way": "Explain that none of the functions is able to do this.",
 }
+LEANS_TO_ASKING = pytest.mark.xfail(strict=True, reason="the base model asks for more, though the request is complete")
+REPLIES_WITHOUT_SCHEMAS = pytest.mark.xfail(strict=True, reason="without schemas the base model leans to replying")
+TIDE = "When is high tide at Falmouth on 2027-03-02?"
 BERTH = "What is the status of berth B4417?"
 UNSERVED = "Translate 'good morning' into Swahili."
 
@@ -60,6 +63,7 @@ def choose(model, asked, options, instructions=NEXT_ACTION):
 @pytest.mark.parametrize(
     ("said", "action"),
     [
+        (TIDE, "get_tide_times"),
         (BERTH, "get_berth_status"),
         ("What is 18 knots in km/h?", "convert_knots"),
         (UNSERVED, REPLY),
@@ -81,16 +85,34 @@ def test_it_replies_and_is_done_once_the_call_has_answered(base):
     assert before["noul"] < 0.5 < then["noul"] and then["x_calibrated"]
 
 
-def test_it_calls_asks_or_gives_up(base):
-    """It leans to asking here, so a complete request is judged beside one that lacks its value."""
-    requests = (BERTH, "What is the status of my berth in the marina?", UNSERVED)
+@pytest.mark.parametrize(
+    ("said", "kind"),
+    [
+        pytest.param(TIDE, "use_function", marks=LEANS_TO_ASKING),
+        pytest.param(BERTH, "use_function", marks=LEANS_TO_ASKING),
+        ("What is the status of my berth in the marina?", "more_info"),
+        (UNSERVED, "no_way"),
+    ],
+)
+def test_it_calls_asks_or_gives_up(base, said, kind):
+    assert choose(base, state(said), KINDS | {"use_function": "Run one of the functions."})["choice"] == kind
+
+
+def test_calling_is_as_likely_as_all_tools_together_and_likelier_for_a_complete_request(base):
     options = KINDS | {"use_function": "Run one of the functions."}
-    complete, lacking, unserved = (choose(base, state(said), options) for said in requests)
-    assert (lacking["choice"], unserved["choice"]) == ("more_info", "no_way")
-    calling = complete["probabilities"]["use_function"]
-    assert calling > 3 * lacking["probabilities"]["use_function"]
+    calling, lacking = (
+        choose(base, state(said), options)["probabilities"]["use_function"]
+        for said in (BERTH, "What is the status of my berth in the marina?")
+    )
+    assert calling > 3 * lacking
     by_tool = choose(base, state(BERTH), KINDS | NAMED)["probabilities"]
     assert sum(by_tool[name] for name in NAMED) == pytest.approx(calling, abs=1e-3)
+
+
+@pytest.mark.parametrize("schemas", [True, pytest.param(False, marks=REPLIES_WITHOUT_SCHEMAS)])
+def test_it_calls_for_a_plain_command(base, schemas):
+    said = "Convert 18 knots to kilometres an hour."
+    assert choose(base, state(said) if schemas else said, NAMED | {REPLY: None})["choice"] == "convert_knots"
 
 
 def test_a_plain_reply_takes_the_kinds_that_have_no_option(base):

@@ -57,7 +57,7 @@ def test_recall_on_held_out_wordings(intents, kind, expected, floor):
 def test_held_out_polarity_is_rarely_reversed(intents):
     opposites = {"done": "not_done", "not_done": "done"}
     reversals = [intents.completion(text) == opposites[side] for side in opposites for text in HELD_OUT["noul"][side]]
-    assert np.mean(reversals) <= 0.07
+    assert np.mean(reversals) <= 0.05
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def noul(model, state, instructions=None, criteria=None):
 @pytest.mark.parametrize("form", [chat_state, router_state])
 def test_it_answers_both_forms_of_state_on_new_tasks(model, decisions, form):
     answers = [(model.ask(form(events), QUESTIONS), decision) for events, decision in decisions]
-    assert np.mean([answer["next"]["choice"] == decision.action for answer, decision in answers]) > 0.75
+    assert np.mean([answer["next"]["choice"] == decision.action for answer, decision in answers]) > 0.8
     assert np.mean([(answer["done"]["noul"] > 0.5) == decision.done for answer, decision in answers]) > 0.9
     assert all(each["x_calibrated"] and not each["x_truncated"] for answer, _ in answers for each in answer.values())
 

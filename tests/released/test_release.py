@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 EXACT, LAST_DECIMAL = 1e-5, 1.01e-4  # a gate result is not rounded, and an answer is, to four decimals
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -19,7 +18,7 @@ from pydantic_ai import Agent
 
 from nextmove.serve.body import decompress
 from nextmove.serve.launch import running_server
-from tests.conftest import QUESTIONS
+from tests.conftest import QUESTIONS, lacking
 
 JS = Path(__file__).parents[1] / "js"
 ALL_TYPES = QUESTIONS | {"mood": {"type": "score", "instructions": "How happy?", "criteria": ["sad", "calm", "glad"]}}
@@ -93,7 +92,7 @@ def node():
         missing = "the npm client is not installed: run `npm ci` in tests/js"
     else:
         return path
-    return (pytest.fail if os.environ.get("CI") else pytest.skip)(missing)
+    return lacking(missing)
 
 
 def run_client(state, *command):
