@@ -2,9 +2,13 @@
 
 Each threshold is a hypothesis, that it breaks the risk. They are tested from the strictest down, and the search ends at
 the first that cannot be rejected, so the chance of any false rejection stays at the level of a single test.
+
+The risk is the mean, over tasks, of the share of a task's acts that are wrong. No sample can bound the rate over all
+acts, as a kind of task that it lacks may make any number of them.
 """
 
 from collections.abc import Sequence
+from itertools import dropwhile
 from math import ceil, log
 from typing import Any, NamedTuple
 
@@ -12,7 +16,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtr
 
-DOUBT = 0.1  # the promise is made with 90% confidence
+DOUBT = 0.1  # the whole promise is made with 90% confidence
+_SPARE_TASKS = 1.25  # times the fewest that could pass: with less, one mistake fails a threshold
 
 Counts = NDArray[Any]  # [tasks]
 
@@ -33,7 +38,7 @@ class Acts(NamedTuple):
 
 def lowest_threshold(acts: Acts, risk: float, doubt: float = DOUBT) -> float | None:
     chosen = None
-    for threshold in _sequence(risk):
+    for threshold in _testable(acts, risk, doubt):
         if p_value(*acts.above(threshold), risk, doubt) > doubt:
             break
         chosen = threshold
@@ -43,8 +48,14 @@ def lowest_threshold(acts: Acts, risk: float, doubt: float = DOUBT) -> float | N
 
 
 def p_value(wrong: Counts, made: Counts, risk: float, doubt: float = DOUBT) -> float:
-    """Both the mean of the tasks' error rates and the pooled rate have to be shown to be below the risk."""
+    """The bound on the mean over tasks keeps the promise. The pooled test guards against busy tasks that err."""
     return max(_by_betting(wrong / made, risk, doubt), _pooled(wrong, made, risk)) if len(made) > 1 else 1.0
+
+
+def doubts(writes: bool) -> dict[str, float]:
+    """Each kind's share of the doubt, so that all hold together. Calls get most, as only they save a turn."""
+    calls = {"read": 0.4, "write": 0.4} if writes else {"read": 0.8}
+    return {kind: share * DOUBT for kind, share in (calls | {"stop": 0.2}).items()}
 
 
 def fewest_tasks(risk: float, doubt: float = DOUBT) -> int:
@@ -54,7 +65,7 @@ def fewest_tasks(risk: float, doubt: float = DOUBT) -> int:
 
 def tasks_needed(acts: Acts, tasks: int, risk: float, doubt: float = DOUBT) -> int | None:
     """Roughly how many tasks like these would pass, or None if the errors are too frequent for any number."""
-    wrong, made = acts.above(_sequence(risk)[0])
+    wrong, made = acts.above(_testable(acts, risk, doubt)[0])
     if not len(made):
         return None
     growth = max(np.log1p(bet * (risk - wrong / made)).mean() for bet in (0.1, 0.25, 0.5, 1))
@@ -76,6 +87,13 @@ def smallest_shortlist(masses: Sequence[NDArray[np.float64]], rate: float) -> fl
     order = np.argsort(-needed)
     missed = int(np.searchsorted(weights[order].cumsum(), allowed, "right"))
     return float(needed[order][min(missed, len(order) - 1)])
+
+
+def _testable(acts: Acts, risk: float, doubt: float) -> list[float]:
+    """Without the thresholds that too few tasks reach, which would end the search at once. It sees no outcome."""
+    sequence, enough = _sequence(risk), _SPARE_TASKS * fewest_tasks(risk, doubt)
+    enough = min(enough, len(acts.above(sequence[-1])[1]) / _SPARE_TASKS)
+    return [*dropwhile(lambda threshold: len(acts.above(threshold)[1]) < enough, sequence)]
 
 
 def _sequence(risk: float) -> list[float]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nextmove.calibration.risk import DOUBT, Acts, fewest_tasks, lowest_threshold, smallest_shortlist, tasks_needed
+from nextmove.calibration.risk import Acts, doubts, fewest_tasks, lowest_threshold, smallest_shortlist, tasks_needed
 from nextmove.errors import NextmoveError
 from nextmove.evaluate.replay import Played, Step
 from nextmove.gate.policy import DONE_THRESHOLD, Thresholds
@@ -42,23 +42,19 @@ class Promise:
 def choose_thresholds(turns: Sequence[Played], promise: Promise) -> dict[str, Any]:
     """A manifest's `gate`. `turns` were replayed under the promise's open thresholds."""
     tasks = len({each.task for each in turns})
-    doubt = DOUBT if promise.write_risk is None else DOUBT / 2  # the promise then covers reads and writes together
-    kinds: dict[str, tuple[Callable[[Step], bool], float | None, float]] = {
-        "read": (is_read, promise.risk, doubt),
-        "write": (lambda step: step.write, promise.write_risk, doubt),
-        "stop": (lambda step: step.kind == Reply.kind, promise.risk, DOUBT),
+    kinds: dict[str, tuple[Callable[[Step], bool], float]] = {
+        "read": (is_read, promise.risk),
+        "write": (lambda step: step.write, promise.write_risk or 0),
+        "stop": (lambda step: step.kind == Reply.kind, promise.risk),
     }
     found: dict[str, float | None] = {}
     needed: dict[str, int | None] = {}
-    too_few = tasks < fewest_tasks(promise.risk, doubt)
-    for name, (is_of_kind, risk, level) in kinds.items():
-        if risk is not None:
-            acts = acts_of(turns, is_of_kind)
-            found[name] = None if too_few else lowest_threshold(acts, risk, level)
-            if found[name] is None:
-                needed[name] = tasks_needed(acts, tasks, risk, level)
-                if too_few and not needed[name]:
-                    needed[name] = 2 * fewest_tasks(risk, level)
+    for name, doubt in doubts(writes=promise.write_risk is not None).items():
+        is_of_kind, risk = kinds[name]
+        acts, fewest = acts_of(turns, is_of_kind), fewest_tasks(risk, doubt)
+        found[name] = lowest_threshold(acts, risk, doubt)
+        if found[name] is None:
+            needed[name] = tasks_needed(acts, tasks, risk, doubt) or (2 * fewest if tasks < fewest else None)
 
     thresholds = Thresholds(found["read"], found.get("write"), found["stop"])
     if thresholds != Thresholds():

@@ -1,9 +1,19 @@
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from nextmove.calibration.risk import Acts, fewest_tasks, lowest_threshold, p_value, smallest_shortlist, tasks_needed
+from nextmove.calibration.risk import (
+    DOUBT,
+    Acts,
+    doubts,
+    fewest_tasks,
+    lowest_threshold,
+    p_value,
+    smallest_shortlist,
+    tasks_needed,
+)
 
 
 def world(rng, tasks, overconfidence=1.0):
@@ -27,6 +37,50 @@ def test_the_promise_is_broken_no_more_often_than_it_allows(overconfidence):
     risks = {threshold: risk_of(population, threshold) for threshold in set(chosen) - {None}}
     assert sum(risks.get(threshold, 0) > 0.1 for threshold in chosen) <= 20
     assert chosen.count(None) < (40 if overconfidence == 1 else 200)  # so that never acting cannot pass
+
+
+def with_busy_tasks(rng, tasks):
+    """One task in thirty makes fifty times the calls of another, and errs in half of them however sure it is."""
+    busy = rng.random(tasks) < 1 / 30
+    owners = np.repeat(np.arange(tasks), np.where(busy, 200, 4))
+    confidence = rng.beta(4, 1, len(owners))
+    return Acts(owners, confidence, rng.random(len(owners)) < np.where(busy[owners], 0.5, 0.7 * (1 - confidence)))
+
+
+def at_the_edge(rng, tasks):
+    """Each task is all right or all wrong, a little too often at any threshold: the hardest case for the bound."""
+    owners = np.repeat(np.arange(tasks), 2)
+    return Acts(owners, rng.beta(5, 3, len(owners)), (rng.random(tasks) < 0.11)[owners])
+
+
+def modest(rng, tasks):
+    acts = world(rng, tasks, overconfidence=0.5)
+    return acts._replace(confidence=0.88 * acts.confidence)
+
+
+@pytest.mark.parametrize("draw", [with_busy_tasks, at_the_edge, modest])
+def test_all_kinds_together_break_the_promise_no_more_often_than_it_allows(draw):
+    rng = np.random.default_rng(0)
+    population = draw(rng, 20_000)
+
+    @cache
+    def breaks(threshold):
+        return threshold is not None and np.mean(np.divide(*population.above(threshold))) > 0.1
+
+    chosen = [[lowest_threshold(draw(rng, 90), 0.1, doubt) for doubt in doubts(False).values()] for _ in range(200)]
+    assert sum(any(map(breaks, thresholds)) for thresholds in chosen) <= 200 * DOUBT
+    assert breaks(0) or draw is modest  # so that a careless threshold fails
+    assert draw is at_the_edge or any(calls is not None for calls, _ in chosen)  # and never acting cannot pass
+
+
+@pytest.mark.parametrize("writes", [False, True])
+def test_the_kinds_share_the_doubt(writes):
+    assert sum(doubts(writes).values()) == pytest.approx(DOUBT)
+
+
+def test_a_model_that_is_never_very_sure_still_gets_a_threshold():
+    rng = np.random.default_rng(0)
+    assert sum(lowest_threshold(modest(rng, 80), 0.1) is not None for _ in range(20)) >= 16
 
 
 def of_tasks(acts, tasks):
