@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from nextmove import __version__
 from nextmove.cli import bench, calibrate, demo, evaluate, inspect, serve, simulate, train
 from nextmove.cli.parser import Parser
-from nextmove.console import log_to_stderr, printable
+from nextmove.console import escape_what_the_console_lacks, log_to_stderr, printable
 from nextmove.data.files.containers import find_files
 from nextmove.errors import NextmoveError
 
@@ -25,6 +25,7 @@ _COMMANDS = (
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    escape_what_the_console_lacks()
     arguments = _parser().parse_args(argv)
     log_to_stderr()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that drafts and scratch files are removed
