@@ -11,7 +11,7 @@ from nextmove.agent.runs import Run, RunError
 from nextmove.errors import NextmoveError
 from nextmove.gate.gate import Gate
 from nextmove.gate.results import Call, Escalate, Narrow, Reply
-from nextmove.model.answering import Model, load
+from nextmove.model.engine import Model, load
 
 __version__ = "0.2.0"
 

@@ -21,7 +21,7 @@ from nextmove.errors import NextmoveError
 from nextmove.evaluate.predictions import predict, progress
 from nextmove.gate.policy import Policy
 from nextmove.model.encoder.runtimes import choose_device
-from nextmove.model.engine import load_trained
+from nextmove.model.engine import open_trained
 from nextmove.model.folder import Temperatures, read_manifest, task_key, write_manifest
 
 
@@ -61,13 +61,13 @@ def calibrate(
 
     Thresholds hold only for the temperatures that they were chosen under, so they are chosen again.
     """
-    _, scorer = load_trained(folder, device)
-    if scorer.manifest.is_base:  # it has no tools for thresholds to hold on
+    engine = open_trained(folder, device)
+    if engine.manifest.is_base:  # it has no tools for thresholds to hold on
         raise NextmoveError(
             f"{folder}: this model has not been trained on your agent's logs. Run `nextmove train LOGS --from "
             f"{folder} --out MODEL`, which also calibrates."
         )
-    manifest, seen = scorer.manifest, set(scorer.manifest.trained_tasks)
+    manifest, seen = engine.manifest, set(engine.manifest.trained_tasks)
     hints = {tool.name: tool.read_only for tool in Given(tools).over(manifest.tools)}
     known = tuple(replace(tool, read_only=hints[tool.name]) for tool in manifest.tools)
     promise = promise_of(wishes, manifest.gate, known)
@@ -80,7 +80,7 @@ def calibrate(
             note += ". Of a decision log, only the steps of shadow mode and audits count"
         require_tasks(len(tasks), paths, note)
         episodes = (episode for episode in progress(logs, "Replaying", len(logs)) if episode.task in tasks)
-        predictions = [prediction for episode in episodes for prediction in predict(scorer, episode)]
+        predictions = [prediction for episode in episodes for prediction in predict(engine.scoring, episode)]
         changed = replace(manifest, temperatures=fit_temperatures(predictions))
         if promise:
             changed = replace(changed, tools=known)

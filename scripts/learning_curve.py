@@ -12,7 +12,7 @@ from nextmove.calibration.temperatures import score
 from nextmove.data.files.containers import read_records
 from nextmove.data.logs import iter_episodes
 from nextmove.evaluate.predictions import predict
-from nextmove.model.engine import load_trained
+from nextmove.model.engine import open_trained
 from nextmove.model.folder import task_key
 from nextmove.model.shipped import default_folder
 from nextmove.train import Settings, train
@@ -36,11 +36,12 @@ def main(log: Path, scored: Path, scratch: Path, tasks: list[int]) -> None:
 
 def measured(folder: Path, log: Path) -> dict[str, float]:
     """On the tasks that the model has not seen."""
-    _, scorer = load_trained(folder, "auto")
+    engine = open_trained(folder, "auto")
     new = (
-        it for it in iter_episodes([log]) if it.successful and task_key(it.task) not in scorer.manifest.trained_tasks
+        it for it in iter_episodes([log]) if it.successful and task_key(it.task) not in engine.manifest.trained_tasks
     )
-    return score([each for episode in new for each in predict(scorer, episode)], scorer.manifest.temperatures)["choice"]
+    predictions = [each for episode in new for each in predict(engine.scoring, episode)]
+    return score(predictions, engine.manifest.temperatures)["choice"]
 
 
 if __name__ == "__main__":

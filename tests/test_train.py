@@ -14,7 +14,7 @@ import nextmove
 from nextmove import NextmoveError
 from nextmove.data.synthetic import write_synthetic_log
 from nextmove.model.folder import ENCODER, HEAD, checksum, read_manifest
-from nextmove.model.handmade.head import Logits
+from nextmove.model.handmade.head import Outputs
 from nextmove.train import train
 from nextmove.training.examples import FOLDS
 from nextmove.training.handmade.ensemble import loss
@@ -34,7 +34,7 @@ def test_the_folder_records_its_data_seed_and_figures(folder, log):
 
 
 def test_a_member_learns_nothing_from_its_own_fold():
-    logits = Logits(torch.randn(FOLDS, FOLDS, 3, requires_grad=True), torch.randn(FOLDS, FOLDS, requires_grad=True))
+    logits = Outputs(torch.randn(FOLDS, FOLDS, 3, requires_grad=True), torch.randn(FOLDS, FOLDS, requires_grad=True))
     labels = {"action": torch.zeros(FOLDS, dtype=torch.long), "done": torch.ones(FOLDS), "logged": torch.ones(FOLDS)}
     loss(logits, Batch(*[None] * 10, **labels, fold=torch.arange(FOLDS), reply=None)).backward()
     for gradient in (logits.choice.grad[..., 0], logits.done.grad):

@@ -13,8 +13,8 @@ from nextmove.evaluate.predictions import Prediction
 from nextmove.model.arrays import Floats
 from nextmove.model.folder import Temperatures
 from nextmove.model.handmade.base_facts import IS_OPENING
-from nextmove.model.handmade.head import FIRST_STEP, SERVING, TRIAGE, Logits
-from nextmove.model.handmade.openings import evidence, reranked, three_ways
+from nextmove.model.handmade.head import Outputs
+from nextmove.model.handmade.openings import FIRST_STEP, SERVING, TRIAGE, evidence, reranked, three_ways
 
 _PENALTY = 1e-3
 _FEWEST = 16  # cases of a kind, for a source to have a say on it
@@ -23,7 +23,7 @@ _FEWEST = 16  # cases of a kind, for a source to have a say on it
 class LeftOut(NamedTuple):
     source: str
     row: Mapping[str, Any]
-    logits: Logits
+    logits: Outputs
 
     @property
     def facts(self) -> tuple[Floats, Floats]:

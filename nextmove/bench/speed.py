@@ -24,8 +24,8 @@ from nextmove.conversation.states import chat_state
 from nextmove.data.episodes import Episode
 from nextmove.gate.gate import Gate
 from nextmove.gate.results import Reply
-from nextmove.model.answering import Model, load
 from nextmove.model.encoder.runtimes import choose_device
+from nextmove.model.engine import Model, load
 from nextmove.model.folder import ENCODER
 from nextmove.model.questions import agent_questions
 from nextmove.serve.launch import post, request_body, running_server

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,8 +16,8 @@ from nextmove.evaluate.replay import Played, replay, with_hints
 from nextmove.gate.policy import Policy
 from nextmove.gate.rules import read_rules
 from nextmove.model.arrays import one_blas_thread
-from nextmove.model.encoder.runtimes import Device, open_runtime
-from nextmove.model.engine import Engine
+from nextmove.model.encoder.runtimes import Device
+from nextmove.model.engine import open_engine
 from nextmove.model.folder import Manifest
 
 logger = logging.getLogger("nextmove")
@@ -68,7 +67,7 @@ def replay_held_out(
     total = sum(episode.successful and episode.task in members for episode in logs)
     with tqdm(desc="Gate", total=total, unit="episode", mininterval=1) as bar, one_blas_thread():
         for member in set(members.values()):
-            engine = Engine(folder, partial(open_runtime, device=device), manifest=manifest, member=member)
+            engine = open_engine(folder, device, manifest=manifest, member=member)
             for episode in logs:
                 if episode.successful and members.get(episode.task, -1) == member:
                     turns += replay(engine, policy, with_hints(episode, manifest.tools))

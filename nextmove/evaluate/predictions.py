@@ -9,8 +9,7 @@ from nextmove.conversation.states import State, read_state, router_state
 from nextmove.data.episodes import Episode
 from nextmove.model.arrays import Floats, sigmoid, softmax
 from nextmove.model.folder import Temperatures
-from nextmove.model.handmade.scorer import Scorer
-from nextmove.model.scorer import options_of
+from nextmove.model.scorer import Scoring, options_of
 
 
 class Prediction(NamedTuple):
@@ -27,14 +26,14 @@ def progress(episodes: Iterable[Episode], title: str, total: int, shown: bool = 
     return (episode for episode in bar if episode.successful)
 
 
-def predict(scorer: Scorer, episode: Episode, as_router: bool = False) -> Iterator[Prediction]:
+def predict(scoring: Scoring, episode: Episode, as_router: bool = False) -> Iterator[Prediction]:
     """Replay an episode through the runtime that serves."""
     options = options_of(episode.tools)
     names = [name for name, _ in options]
     for position, action, done in episode.decisions():
         events = episode.events[:position]
         state = read_state(router_state(events)) if as_router else State(events)
-        logits, _ = scorer(state._replace(tools=episode.tools), options)
+        logits = scoring(state._replace(tools=episode.tools), options)
         yield Prediction(episode.task, logits.choice, names.index(action), logits.done, done)
 
 

@@ -19,7 +19,7 @@ from nextmove.evaluate.replay import Played, replay, with_hints
 from nextmove.evaluate.savings import NO_PRICES, Prices, Savings
 from nextmove.gate.decider import Settings, adjusted
 from nextmove.gate.policy import Policy
-from nextmove.model.engine import load_trained
+from nextmove.model.engine import open_trained
 from nextmove.model.folder import BASELINES, Manifest, task_key
 
 logger = logging.getLogger("nextmove")
@@ -46,8 +46,8 @@ def evaluate(
     watch: Callable[[Replayed], None] | None = None,
 ) -> dict[str, Any]:
     """The object that `evaluate --json` prints. Only a model that was trained on logs has baselines."""
-    engine, scorer = load_trained(folder, device)
-    manifest = scorer.manifest
+    engine = open_trained(folder, device)
+    manifest, scoring = engine.manifest, engine.scoring
     baselines = Baselines(load_file(folder / BASELINES)) if BASELINES in manifest.files else None
     policy, savings = adjusted(Policy.stored(manifest.gate, {}), Settings(tau)), Savings()
     chat: list[Prediction] = []
@@ -69,9 +69,9 @@ def evaluate(
                 *(unfair, logs.decisions),
             )
         for episode in progress(logs, "Replaying", len(logs)):
-            predictions, guessed = list(predict(scorer, episode)), baselines.predict(episode) if baselines else {}
+            predictions, guessed = list(predict(scoring, episode)), baselines.predict(episode) if baselines else {}
             chat += predictions
-            router += predict(scorer, episode, as_router=True)
+            router += predict(scoring, episode, as_router=True)
             for name, rows in guessed.items():
                 guesses[name] += rows
             hinted = episode if tools else with_hints(episode, manifest.tools)

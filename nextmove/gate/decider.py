@@ -13,7 +13,7 @@ from nextmove.gate.local import local_opinion
 from nextmove.gate.policy import DONE_THRESHOLD, Policy
 from nextmove.gate.results import Escalate, Result
 from nextmove.gate.rules import missing_lookup, read_rules
-from nextmove.model.answering import Model, load
+from nextmove.model.engine import Model, engine_of, open_engine
 from nextmove.model.questions import MAX_OPTIONS, check_state
 
 logger = logging.getLogger("nextmove")
@@ -46,10 +46,11 @@ class Judge:
 
             self._remote, self._decide = Remote(backend, settings.api_key, settings.timeout), self._ask_server
         elif isinstance(backend, Model | str | os.PathLike | None):
-            self._model, self._decide = backend if isinstance(backend, Model) else load(backend), self._ask_model
-            self._stored = self._model._engine.manifest.gate
+            self._engine = engine_of(backend) if isinstance(backend, Model) else open_engine(backend)
+            self._decide = self._ask_model
+            self._stored = self._engine.manifest.gate
             self._warn_if_idle()
-            known = {tool.name for tool in self._model._engine.manifest.tools}
+            known = {tool.name for tool in self._engine.manifest.tools}
             if known and (new := [name for name in self.tools if name not in known]):
                 logger.warning("The model was not trained on these tools: %s.", ", ".join(new))
         else:
@@ -80,8 +81,7 @@ class Judge:
         return missing_lookup(rules, tool, complete, read_state(state).events, dict.fromkeys(self.tools, 0))
 
     def _ask_model(self, state: Any, read: State) -> Result:
-        with self._model._lock:
-            return self._policy.decide(read.events, local_opinion(self._model._engine, read, self.tools.values()))
+        return self._policy.decide(read.events, local_opinion(self._engine, read, self.tools.values()))
 
     def _ask_server(self, state: Any, read: State) -> Result:
         opinion, stored = self._remote(state, read, self.tools.values())

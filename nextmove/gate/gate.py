@@ -14,7 +14,7 @@ from nextmove.gate.decider import Judge, Settings
 from nextmove.gate.log import Catalog, DecisionLog
 from nextmove.gate.results import Call, Escalate, Narrow, Result
 from nextmove.gate.watch import Watch
-from nextmove.model.answering import Model
+from nextmove.model.engine import Model
 
 By = Literal["gate", "cheap", "strong"]
 

@@ -30,8 +30,7 @@ def local_opinion(engine: Engine, state: State, tools: Iterable[Tool]) -> Opinio
 
 
 def opinion_of(engine: Engine, state: State, forecast: Forecast) -> Opinion:
-    assert engine.trained
-    fill, filled = partial(engine.trained.fill, state.events), dict[str, Filling | None]()
+    fill, filled = partial(engine.fill, state.events), dict[str, Filling | None]()
 
     def fill_once(tool: Tool) -> Filling | None:
         if tool.name not in filled:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,7 @@ from nextmove.errors import NextmoveError
 from nextmove.labelled.rows import Lesson
 from nextmove.labelled.scoring import MIN_CALIBRATION_ROWS, calibrated, scored
 from nextmove.model.arrays import Floats, softmax
-from nextmove.model.encoder.runtimes import choose_device, open_runtime
-from nextmove.model.engine import Engine
+from nextmove.model.engine import open_engine
 from nextmove.model.folder import Manifest, read_manifest, write_manifest
 
 
@@ -45,7 +43,7 @@ class Refit:
 
 
 def refit(folder: Path, lessons: Sequence[Lesson], device: str) -> Refit:
-    engine = Engine(folder, partial(open_runtime, device=choose_device(device)))
+    engine = open_engine(folder, device)
     rows: dict[int, dict[tuple[int, int], Floats]] = defaultdict(dict)
     for lesson in lessons:
         if (match := engine.learned.recognise(lesson.question)) is None:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,7 @@ from tqdm import tqdm
 from nextmove.evaluate.metrics import figures, intervals
 from nextmove.labelled.rows import Lesson
 from nextmove.labelled.scoring import scored
-from nextmove.model.encoder.runtimes import choose_device, open_runtime
-from nextmove.model.engine import Engine
+from nextmove.model.engine import Engine, open_engine
 from nextmove.model.questions import Answer
 
 logger = logging.getLogger("nextmove")
@@ -23,7 +21,7 @@ _DRAWS = 200
 
 def evaluate_rows(folder: Path, lessons: Sequence[Lesson], device: str) -> dict[str, Any]:
     """What `evaluate --json` prints of them."""
-    engine = Engine(folder, partial(open_runtime, device=choose_device(device)))
+    engine = open_engine(folder, device)
     return {"model": engine.name, "questions": [_evaluate(engine, lesson) for lesson in lessons]}
 
 

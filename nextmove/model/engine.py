@@ -1,55 +1,121 @@
-"""A loaded model: the learned questions and the trained head answer what they can, and meaning the rest."""
+"""A loaded model. It routes each question, and has that route's answerer answer it."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from nextmove.conversation.events import REPLY
-from nextmove.conversation.states import State
+from nextmove.conversation.events import Event, Tool
+from nextmove.conversation.states import State, read_state
 from nextmove.errors import NextmoveError
-from nextmove.model.answerers.entailed import UntrainedAnswers
+from nextmove.model.answerers.entailed import EntailedAnswers
 from nextmove.model.answerers.learned import LearnedAnswers
-from nextmove.model.answerers.similarity import Similarity
-from nextmove.model.answerers.step import Forecast, TrainedAnswers
+from nextmove.model.answerers.similarity import SimilarAnswers
+from nextmove.model.answerers.step import Forecast, StepAnswers
+from nextmove.model.arguments.filler import Filler, Filling, Weights, fill_nothing
 from nextmove.model.cache import Observer
 from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
 from nextmove.model.encoder.runtimes import Runtime, choose_device, open_runtime
 from nextmove.model.entailment.cross_encoder import Entailment, Judges
-from nextmove.model.folder import ENCODER, ENGLISH, MANIFEST, Manifest, read_manifest
-from nextmove.model.handmade.scorer import Scorer
-from nextmove.model.questions import DONE, NEXT_ACTION, Answer, Question
+from nextmove.model.folder import ARGUMENTS, ENCODER, ENGLISH, Manifest, read_manifest, unreplaced
+from nextmove.model.handmade.scorer import HandmadeScorer
+from nextmove.model.questions import MAX_OPTIONS, Answer, Question, check_state, parse_questions
 from nextmove.model.routing.language import English, humbled
-from nextmove.model.shipped import default_folder
+from nextmove.model.routing.learned_questions import Recognition
+from nextmove.model.routing.route import Route, Router
+from nextmove.model.routing.step_questions import Purpose, Purposes
+from nextmove.model.scorer import Scorer, Scoring, options_of
+from nextmove.model.shipped import chosen_folder
+
+Source = str | os.PathLike[str] | None
+
+_GENERATIONS: dict[int, Callable[[Path, Manifest, Encoder, int | None], Scorer[Any]]] = {1: HandmadeScorer}
+
+
+def load(model: Source = None, *, device: str = "auto", multilingual: bool = False) -> "Model":
+    """Load a model folder, or with none the English or the multilingual base model.
+
+    `device` is "auto", "cpu" or "cuda".
+    """
+    return Model(open_engine(model, device, multilingual=multilingual))
+
+
+class Model:
+    """Answers Jev's questions. Get one from `load`. Threads may share it."""
+
+    def __init__(self, _engine: "Engine", /) -> None:
+        self._engine = _engine
+
+    @property
+    def name(self) -> str:
+        """What the server reports as `model`. Training or calibrating gives a new one."""
+        return self._engine.name
+
+    def ask(self, state: Any, questions: Mapping[str, Any]) -> dict[str, Answer]:
+        """Answer each question by its id, as `answers` does on the wire. A malformed one is a NextmoveError."""
+        check_state(state)
+        return self._engine.answer(read_state(state), parse_questions(questions))
+
+
+def engine_of(model: Model) -> "Engine":
+    return model._engine
+
+
+def open_engine(
+    model: Source,
+    device: str = "auto",
+    *,
+    multilingual: bool = False,
+    manifest: Manifest | None = None,
+    member: int | None = None,
+    runtime: Callable[[Path], Runtime] | None = None,
+    judges: Judges | None = None,
+    observe: Observer | None = None,
+) -> "Engine":
+    """The one way to open a model. With none, that is a base model.
+
+    A `manifest` stands in for the folder's own: choosing thresholds tries one that is not saved yet, and with an empty
+    one the encoder answers alone. `runtime` opens the encoder's folder in the place of `device`.
+    """
+    runtime = runtime or partial(open_runtime, device=choose_device(device))
+    folder = chosen_folder(model, multilingual)
+    with unreplaced(folder):
+        manifest = manifest or read_manifest(folder)
+        encoder = Encoder(folder / ENCODER, runtime(folder / ENCODER), observe)
+        encoder.warm()
+        return Engine(folder, manifest, encoder, judges or Entailment(), member)
+
+
+def open_trained(model: Source, device: str) -> "Engine":
+    engine = open_engine(model, device)
+    if not engine.manifest.trained:
+        raise NextmoveError(f"{model}: this model has not been trained on agent logs. Run `nextmove train LOGS`.")
+    return engine
 
 
 class Engine:
-    """Threads may share it if they may share the runtime that `open_runtime` gives for the encoder's folder.
+    """Threads may share it. `scoring` is there only if the manifest says `trained`."""
 
-    Choosing thresholds tries a `manifest` that is not saved yet, and asks one `member` about the tasks it has not seen.
-    `GatedEngine` in `gate/served.py` adds `answer_and_gate`.
-    """
-
-    def __init__(
-        self,
-        folder: Path | None,
-        open_runtime: Callable[[Path], Runtime],
-        observe: Observer | None = None,
-        manifest: Manifest | None = None,
-        member: int | None = None,
-        judges: Judges | None = None,
-    ) -> None:
-        folder = folder or default_folder()
-        version = _version(folder)
-        self.manifest = manifest = manifest or read_manifest(folder)
+    def __init__(self, folder: Path, manifest: Manifest, encoder: Encoder, judges: Judges, member: int | None) -> None:
+        self.folder, self.manifest, self.encoder = folder, manifest, encoder
         self.name, self.created = manifest.name, manifest.created
-        self._encoder = Encoder(folder / ENCODER, open_runtime(folder / ENCODER), observe)
-        self._encoder.warm()
-        self.trained = TrainedAnswers(folder, manifest, self._encoder, member) if manifest.trained else None
-        self._judges = judges or Entailment()
-        self.learned = LearnedAnswers(folder, manifest, self._encoder, self._judges)
+        self.learned = LearnedAnswers(folder, manifest, encoder, judges)
+        self.fill: Callable[[Sequence[Event], Tool], Filling | None] = fill_nothing
+        self._judges = judges
         self._is_english = English(folder / ENGLISH) if ENGLISH in manifest.files else None
-        if _version(folder) != version:
-            raise NextmoveError(f"{folder}: the model was replaced while it was being read. Load it again.")
+        purposes = Purposes(folder, manifest, encoder) if manifest.trained else None
+        self._router = Router(self.learned.recogniser, purposes)
+        if manifest.trained:
+            self.scoring = Scoring(_GENERATIONS[manifest.generation](folder, manifest, encoder, member))
+            self.scoring(read_state(""), options_of(manifest.tools)[:MAX_OPTIONS])  # so the first request need not
+            self._steps = StepAnswers(self.scoring, manifest)
+        if manifest.trained and not manifest.is_base:
+            self.fill = Filler(Weights.load(folder / ARGUMENTS), member)
+
+    def of_member(self, member: int | None) -> "Engine":
+        """The same model and encoder, with one fold's member alone, to ask about the tasks that it has not seen."""
+        return Engine(self.folder, self.manifest, self.encoder, self._judges, member)
 
     def answer(self, state: State, questions: dict[str, Question]) -> dict[str, Answer]:
         return self.answer_and_forecast(state, questions)[0]
@@ -57,46 +123,26 @@ class Engine:
     def answer_and_forecast(
         self, state: State, questions: dict[str, Question]
     ) -> tuple[dict[str, Answer], Forecast | None]:
-        def rest() -> dict[str, Question]:
-            return {name: question for name, question in questions.items() if name not in answers}
-
-        foreign = bool(self._is_english and not self._is_english(state))
-        beyond = foreign and self.manifest.encoder == DEFAULT_ENCODER
-        learned = partial(self.learned, state, beyond=beyond)
-        # What was taught in these very words outranks the head, but no rewording can take the agent's questions.
-        answers, forecast = learned(questions, reworded=False), None
-        taught = set(answers)
-        if self.trained:
-            by_head, forecast = self.trained(state, rest())
-            answers |= by_head
-        if agents := {name: question for name, question in rest().items() if _is_agents(question)}:
-            similarity = Similarity(self._encoder, state)
-            answers |= {name: similarity.answer(question) for name, question in agents.items()}
-        answers |= (reworded := learned(rest(), reworded=True))
+        english = self._is_english is None or self._is_english(state)
+        entailed, similar = EntailedAnswers(self.encoder, self._judges, state), SimilarAnswers(self.encoder, state)
         # The entailment model reads only English.
-        other = Similarity if foreign else partial(UntrainedAnswers, judges=self._judges)
-        if rest():
-            untrained = other(self._encoder, state=state)
-            answers |= {name: untrained.answer(question) for name, question in rest().items()}
-        if beyond:
-            answers |= {it: humbled(questions[it], answers[it]) for it in questions.keys() - taught - reworded.keys()}
+        routes = self._router.route(state, questions, lambda question: english and entailed.can_answer(question))
+        steps = {name: route for name, route in routes.items() if isinstance(route, Purpose)}
+        answers, forecast = self._steps.answer(state, questions, steps) if steps else ({}, None)
+        for name, route in routes.items():
+            if isinstance(route, Recognition):
+                answers[name] = self.learned.answer(state, questions[name], route)
+            elif name not in steps:
+                answers[name] = (entailed if route == "entailment" else similar).answer(questions[name])
+        if not english and self.manifest.encoder == DEFAULT_ENCODER:
+            answers |= {it: humbled(questions[it], answers[it]) for it in routes if self._needs_english(routes[it])}
             forecast = forecast and forecast.humbled()
         return {name: answers[name] for name in questions}, forecast
 
+    def needs_entailment(self, state: State, questions: dict[str, Question]) -> bool:
+        """Whether answering may wait for the entailment model, which is slow to load and to run."""
+        return self._router.needs_entailment(state, questions)
 
-def load_trained(folder: Path, device: str) -> tuple[Engine, Scorer]:
-    engine = Engine(folder, partial(open_runtime, device=choose_device(device)))
-    if engine.trained is None:
-        raise NextmoveError(f"{folder}: this model has not been trained on agent logs. Run `nextmove train LOGS`.")
-    return engine, engine.trained.scorer
-
-
-def _is_agents(question: Question) -> bool:
-    """Without a head to recognise them, the agent's two questions are known only in their usual form."""
-    if question.type == "noul":
-        return question.instructions == DONE and not any(question.options.values())
-    return question.type == "choice" and (question.instructions == NEXT_ACTION or REPLY in question.options)
-
-
-def _version(folder: Path) -> int | None:
-    return (folder / MANIFEST).stat().st_ino if (folder / MANIFEST).is_file() else None
+    def _needs_english(self, route: Route) -> bool:
+        """Only rows in another language make up for an encoder that cannot read it."""
+        return not isinstance(route, Recognition) or self.learned.saw_only_english(route)

@@ -40,6 +40,7 @@ class Temperatures:
 class Manifest:
     encoder: str
     created: str = field(default_factory=lambda: date.today().isoformat())
+    generation: int = 1  # of the scorer
     seed: int | None = None
     general: bool = False  # the head is a base model's, or started as one, and reads its further facts
     data: dict[str, Any] = field(default_factory=dict)
@@ -108,6 +109,19 @@ def read_manifest(folder: Path) -> Manifest:
     except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise NextmoveError(f"{file}: the file is damaged ({first_line(error)}). {remedy}") from None
     return manifest
+
+
+@contextmanager
+def unreplaced(folder: Path) -> Iterator[None]:
+    """For a block that reads the folder, which training may replace at any time."""
+
+    def version() -> int | None:
+        return (folder / MANIFEST).stat().st_ino if (folder / MANIFEST).is_file() else None
+
+    before = version()
+    yield
+    if version() != before:
+        raise NextmoveError(f"{folder}: the model was replaced while it was being read. Load it again.")
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

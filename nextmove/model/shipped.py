@@ -1,6 +1,7 @@
 """The base models, which answer when no model is named. The package holds their weights, but not their encoders."""
 
 import logging
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -20,10 +21,10 @@ def base_encoder(multilingual: bool) -> str:
     return MULTILINGUAL_ENCODER if multilingual else DEFAULT_ENCODER
 
 
-def chosen_folder(model: Path | None, multilingual: bool) -> Path:
+def chosen_folder(model: str | os.PathLike[str] | None, multilingual: bool) -> Path:
     if model and multilingual:
         raise NextmoveError(f"Multilingual selects a base model, and {model} has its own encoder. Give one of the two.")
-    return model or default_folder(base_encoder(multilingual))
+    return default_folder(base_encoder(multilingual)) if model is None else Path(model)
 
 
 def default_folder(encoder: str = DEFAULT_ENCODER) -> Path:

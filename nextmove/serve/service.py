@@ -11,18 +11,18 @@ import weakref
 from bisect import bisect
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from nextmove.conversation.states import read_state
+from nextmove.conversation.states import State, read_state
 from nextmove.errors import first_line
 from nextmove.gate.results import result_json
-from nextmove.gate.served import GatedEngine
+from nextmove.gate.served import answer_and_gate
 from nextmove.model.encoder.compiled import LENGTH_STEP
 from nextmove.model.encoder.runtimes import Device, Runtime, open_runtime
-from nextmove.model.entailment.cross_encoder import Entailment, Judge
+from nextmove.model.engine import Engine, open_engine
+from nextmove.model.entailment.cross_encoder import Entailment
 from nextmove.serve import metrics
 from nextmove.serve.jev.recording import Recording
 from nextmove.serve.jev.request import Ask
@@ -40,11 +40,7 @@ _LANES = (2048, 8192, 32_768)
 _RELEASE_TRIES = 25
 _M_ARENA_MAX = -8
 
-_may_judge = ContextVar("may_judge", default=False)
-
-
-class _NeedsJudge(Exception):
-    """The request needs the entailment model. That is slow to load and to run, so it has lanes of its own."""
+_Answered = TypeVar("_Answered")
 
 
 class Service:
@@ -59,13 +55,9 @@ class Service:
             return worker.shared(open_runtime(encoder, device, threads))
 
         entailment = Entailment(lambda folder: Worker(1).shared(open_runtime(folder, "cpu", threads)))
-
-        def judges() -> Judge | None:
-            if not _may_judge.get():
-                raise _NeedsJudge
-            return entailment()
-
-        self._load = partial(GatedEngine, folder, shared_runtime, metrics.count_cache, judges=judges)
+        self._load = partial(
+            open_engine, folder, runtime=shared_runtime, judges=entailment, observe=metrics.count_cache
+        )
         self.engine = self._load()
         _release_memory()
         self._lanes = {
@@ -82,14 +74,20 @@ class Service:
     async def answer(self, ask: Ask, departure: Callable[[], Awaitable[object]]) -> dict[str, Any]:
         """Jev's response. `departure` returns if the caller leaves, and then the work is dropped."""
         self.require_room()
-        try:
-            return await self._in_lane(ask, departure, judging=False)
-        except _NeedsJudge:
-            return await self._in_lane(ask, departure, judging=True)
+        answered = await self._in_lane(ask, departure, self._answer_if_quick, judging=False)
+        if isinstance(answered, State):  # the entailment model is slow to load and to run, so it has lanes of its own
+            return await self._in_lane(ask, departure, partial(self._answer, self.engine, answered), judging=True)
+        return answered
 
-    async def _in_lane(self, ask: Ask, departure: Callable[[], Awaitable[object]], judging: bool) -> dict[str, Any]:
+    async def _in_lane(
+        self,
+        ask: Ask,
+        departure: Callable[[], Awaitable[object]],
+        answer: Callable[[Ask, threading.Event], _Answered],
+        judging: bool,
+    ) -> _Answered:
         left = threading.Event()
-        work = self._lanes[judging][bisect(_LANES, _size(ask))].submit(self._answer, ask, left, judging)
+        work = self._lanes[judging][bisect(_LANES, _size(ask))].submit(answer, ask, left)
         answered, departed = asyncio.wrap_future(work), asyncio.ensure_future(departure())
         either: list[asyncio.Future[Any]] = [answered, departed]
         self._accepted += 1
@@ -109,12 +107,16 @@ class Service:
         """Load the folder again in the background. Requests go to the old model until the new one is warm."""
         self._reloads.submit(self._reload)
 
-    def _answer(self, ask: Ask, left: threading.Event, judging: bool) -> dict[str, Any]:
+    def _answer_if_quick(self, ask: Ask, left: threading.Event) -> dict[str, Any] | State:
+        """Or else the state as it was read."""
         caller_left.set(left)
-        _may_judge.set(judging)
-        engine = self.engine  # read once, so that a reload cannot mix two models in one response
+        engine, state = self.engine, read_state(ask.state)  # one engine, so that a reload cannot mix two in a response
+        return state if engine.needs_entailment(state, ask.questions) else self._answer(engine, state, ask, left)
+
+    def _answer(self, engine: Engine, state: State, ask: Ask, left: threading.Event) -> dict[str, Any]:
+        caller_left.set(left)
         start = time.perf_counter()
-        answers, gate = engine.answer_and_gate(read_state(ask.state), ask.questions, ask.fill)
+        answers, gate = answer_and_gate(engine, state, ask.questions, ask.fill)
         if self._recording and not left.is_set():  # a caller that has left will ask again
             self._recording.add(ask, answers, gate, engine.manifest, time.perf_counter() - start)
         metrics.count_answers(answers.values())

@@ -15,8 +15,7 @@ from nextmove.labelled import fit
 from nextmove.labelled.rows import separate
 from nextmove.model.answerers.classifier import Sample
 from nextmove.model.arrays import unit
-from nextmove.model.encoder.runtimes import open_runtime
-from nextmove.model.engine import Engine
+from nextmove.model.engine import open_engine
 from nextmove.model.folder import read_manifest
 from nextmove.train import Settings, train
 from tests.conftest import QUESTIONS
@@ -104,7 +103,7 @@ def test_a_reworded_noul_needs_the_judges_word(taught, entailed, same):
     def judge(pairs):
         return np.array([[entailed, -3, -3, 0]] * len(pairs))
 
-    model = nextmove.Model(Engine(taught, partial(open_runtime, device="cpu"), judges=lambda: judge))
+    model = nextmove.Model(open_engine(taught, "cpu", judges=lambda: judge))
     assert model.ask("Hi", {"q": ANGRY | {"instructions": "Is the customer mad?"}})["q"]["x_calibrated"] == same
 
 

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import threading
 import tomllib
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +12,7 @@ import pytest
 
 import nextmove
 from nextmove.conversation.states import read_state
-from nextmove.model.encoder.runtimes import open_runtime
-from nextmove.model.engine import Engine
+from nextmove.model.engine import open_engine
 from nextmove.model.entailment.passages import MAX_PASSAGES, Passages
 from nextmove.model.entailment.paths import selected
 from nextmove.model.entailment.statements import affirmed, answered, statement
@@ -47,7 +45,7 @@ def judge():
 
 @pytest.fixture
 def ask(folder, judge):
-    model = nextmove.Model(Engine(folder, partial(open_runtime, device="cpu"), judges=lambda: judge))
+    model = nextmove.Model(open_engine(folder, "cpu", judges=lambda: judge))
     return lambda state, question: model.ask(state, {"q": question})["q"]
 
 
@@ -141,7 +139,7 @@ def test_odd_states_and_questions_are_answered(ask, state):
 
 @pytest.mark.parametrize("manifest", [None, Manifest("tiny")], ids=["trained", "untrained"])
 def test_the_agents_questions_never_load_the_judge(folder, manifest):
-    engine = Engine(folder, partial(open_runtime, device="cpu"), manifest=manifest, judges=pytest.fail)
+    engine = open_engine(folder, "cpu", manifest=manifest, judges=pytest.fail)
     assert nextmove.Model(engine).ask("When is Walden due?", QUESTIONS).keys() == QUESTIONS.keys()
 
 

@@ -12,9 +12,10 @@ from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.schemas import closed_values
 from nextmove.conversation.states import read_state
 from nextmove.gate.remote import Remote
-from nextmove.gate.served import GatedEngine
+from nextmove.gate.served import answer_and_gate
 from nextmove.labelled.rows import separate
 from nextmove.labelled.train import train_on_rows
+from nextmove.model.engine import engine_of
 from nextmove.model.folder import ENCODER, ENGLISH
 from nextmove.model.questions import MAX_OPTIONS, NEXT_ACTION, agent_questions, parse_questions
 from nextmove.model.routing.language import English
@@ -102,18 +103,10 @@ def test_a_definition_is_read_once_however_often_it_is_referred_to():
     assert closed_values({"anyOf": [{"$ref": "#/$defs/size"}] * MAX_OPTIONS}, tool) == ["small", "large"]
 
 
-@pytest.fixture
-def served(base):
-    """The server's engine, without a second copy of the model."""
-    engine = GatedEngine.__new__(GatedEngine)
-    vars(engine).update(vars(base._engine))
-    return engine
-
-
 @pytest.mark.parametrize("remote", [False, True])
-def test_a_gate_calls_a_tool_without_arguments_and_escalates_another_language(base, served, monkeypatch, remote):
+def test_a_gate_calls_a_tool_without_arguments_and_escalates_another_language(base, monkeypatch, remote):
     def ask(_, asked, deadline, questions):
-        return served.answer_and_gate(read_state(asked), parse_questions(questions), fill=True)[0]
+        return answer_and_gate(engine_of(base), read_state(asked), parse_questions(questions), fill=True)[0]
 
     monkeypatch.setattr(Remote, "_ask", ask)
     gate = nextmove.Gate("http://127.0.0.1:1" if remote else base, TOOLS, tau=0.3)
@@ -129,10 +122,10 @@ def test_a_gate_calls_a_tool_without_arguments_and_escalates_another_language(ba
         (choice(KINDS | CALL | {REPLY: None}), []),
     ],
 )
-def test_only_an_agents_catalog_is_recorded_as_tools(served, tmp_path, questions, tools):
+def test_only_an_agents_catalog_is_recorded_as_tools(base, tmp_path, questions, tools):
     ask = Ask(state(), parse_questions(questions), tokens=0, fill=False)
-    answers, gate = served.answer_and_gate(read_state(ask.state), ask.questions)
-    Recording(path := tmp_path / "asked.jsonl").add(ask, answers, gate, served.manifest, 0)
+    answers, gate = answer_and_gate(engine_of(base), read_state(ask.state), ask.questions)
+    Recording(path := tmp_path / "asked.jsonl").add(ask, answers, gate, engine_of(base).manifest, 0)
     assert [tool["name"] for record in records(path) for tool in record.get("tools", ())] == tools
 
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,10 +21,8 @@ from nextmove.evaluate.baselines import Baselines
 from nextmove.gate.policy import ranked
 from nextmove.gate.remote import Remote
 from nextmove.model.answerers.step import Forecast
-from nextmove.model.answering import Model, load_encoder_alone
-from nextmove.model.encoder.runtimes import choose_device, open_runtime
-from nextmove.model.engine import Engine
-from nextmove.model.folder import BASELINES
+from nextmove.model.engine import Engine, Model, open_engine, open_trained
+from nextmove.model.folder import BASELINES, Manifest
 from nextmove.model.questions import Answer, Question, agent_questions
 from nextmove.model.scorer import REPLY_TOOL
 
@@ -50,20 +47,19 @@ class Local:
     name = "nextmove"
 
     def __init__(self, folder: Path, device: str) -> None:
-        runtime = partial(open_runtime, device=choose_device(device))
-        engine = _Remembering(folder, runtime)
-        if not (manifest := engine.manifest).trained:
-            raise NextmoveError(f"{folder}: this model has not been trained. Make one with `nextmove train`.")
+        engine = _Remembering(open_trained(folder, device))
+        manifest = engine.manifest
         self.source, self.temperature = Model(engine), manifest.temperatures.choice
         self.other_temperatures = {UNSCALED: 1.0}
         self.as_trained = None  # the model before its temperature was refitted, if it was
         if logged := manifest.calibration.get(LOGGED_TEMPERATURE):
             self.other_temperatures[AS_TRAINED] = logged
             before = replace(manifest, temperatures=replace(manifest.temperatures, choice=logged))
-            self.as_trained = Model(Engine(folder, runtime, manifest=before))
+            self.as_trained = Model(open_engine(folder, device, manifest=before))
         self.gate_settings: dict[str, Any] = {}
         self._baselines = Baselines(load_file(folder / BASELINES))
-        self._untrained = load_encoder_alone(None if manifest.data.get("encoder_tuned") else folder, device)
+        untuned = None if manifest.data.get("encoder_tuned") else folder
+        self._untrained = Model(open_engine(untuned, device, manifest=Manifest("")))
 
     def probabilities(self, messages: list[Message], options: Options) -> dict[str, float]:
         return _asked(self.source, messages, options)
@@ -110,8 +106,8 @@ def options_among(*tools: Tool) -> dict[str, str]:
 class _Remembering(Engine):
     """Most conditions pass through the same states, so each is put to the head once."""
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, engine: Engine) -> None:
+        vars(self).update(vars(engine))
         self._known: dict[bytes, tuple[dict[str, Answer], Forecast | None]] = {}
 
     def answer_and_forecast(

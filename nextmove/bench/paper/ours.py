@@ -10,7 +10,7 @@ from nextmove.bench.world.catalog import TOOL_LIST
 from nextmove.bench.world.lookups import LOOKUP_RULES
 from nextmove.bench.world.world import World
 from nextmove.gate.gate import Gate
-from nextmove.model.answering import Model
+from nextmove.model.engine import Model
 
 
 def train_model(logs: Path, out: Path, plan: Plan, tools: Path | None = None) -> Path:

@@ -13,10 +13,8 @@ from nextmove.bench.world.simulate import logged_task
 from nextmove.bench.world.tasks import Task
 from nextmove.conversation.states import read_state
 from nextmove.model.arrays import Floats, softmax
-from nextmove.model.encoder.encoder import Encoder
-from nextmove.model.encoder.runtimes import choose_device, open_runtime
-from nextmove.model.folder import ENCODER, Manifest, read_manifest, task_key, write_manifest
-from nextmove.model.handmade.scorer import Scorer
+from nextmove.model.engine import open_engine
+from nextmove.model.folder import Manifest, read_manifest, task_key, write_manifest
 from nextmove.model.scorer import options_of
 
 LOGGED_TEMPERATURE = "temperature_for_the_logged_choice"
@@ -41,13 +39,10 @@ def top_label_temperature(logits: Floats, right: np.ndarray) -> float:
 
 
 def _held_out(folder: Path, manifest: Manifest, tasks: Sequence[Task], device: str) -> Iterator[tuple[Floats, bool]]:
-    encoder, options = (
-        Encoder(folder / ENCODER, open_runtime(folder / ENCODER, choose_device(device))),
-        options_of(CATALOG),
-    )
-    members = {fold: Scorer(folder, manifest, encoder, fold) for fold in set(manifest.trained_tasks.values())}
+    engine, options = open_engine(folder, device, manifest=manifest), options_of(CATALOG)
+    members = {fold: engine.of_member(fold).scoring for fold in set(manifest.trained_tasks.values())}
     for task in tasks:
         if (fold := manifest.trained_tasks.get(task_key(logged_task(task)))) is not None:
             for probe in ideal_probes(task):
-                logits = members[fold](read_state({"messages": probe.messages}), options)[0].choice
+                logits = members[fold](read_state({"messages": probe.messages}), options).choice
                 yield logits, options[logits.argmax()][0] in probe.situation.valid_tools

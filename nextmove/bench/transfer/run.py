@@ -15,9 +15,9 @@ from nextmove.bench.transfer.files import REMEDY
 from nextmove.bench.transfer.rows import ECE_TARGETS, IN_THE_RECIPE, ROWS, Row
 from nextmove.bench.transfer.scoring import score
 from nextmove.errors import NextmoveError
-from nextmove.model.answering import load
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.encoder.runtimes import choose_device, open_runtime
+from nextmove.model.engine import load
 from nextmove.model.folder import ENCODER
 from nextmove.model.shipped import default_folder
 

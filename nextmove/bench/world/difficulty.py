@@ -17,7 +17,7 @@ from nextmove.conversation import openai_chat
 from nextmove.data.episodes import Episode
 from nextmove.evaluate.baselines import Baselines, fit_baselines
 from nextmove.evaluate.metrics import figures
-from nextmove.model.answering import Model
+from nextmove.model.engine import Model
 from nextmove.model.questions import agent_questions
 from nextmove.model.scorer import options_of
 from nextmove.tables import print_table

@@ -14,7 +14,9 @@ def add(commands: Commands) -> None:
 def _bench_world(arguments: Arguments) -> None:
     from nextmove.bench.world.difficulty import measure_difficulty, print_difficulty
     from nextmove.bench.world.splits import frozen_tasks
-    from nextmove.model.answering import load_encoder_alone
+    from nextmove.model.engine import Model, open_engine
+    from nextmove.model.folder import Manifest
 
-    report = measure_difficulty(frozen_tasks(), load_encoder_alone(None, arguments.device))
+    encoder_alone = Model(open_engine(None, arguments.device, manifest=Manifest("")))
+    report = measure_difficulty(frozen_tasks(), encoder_alone)
     print(json.dumps(report)) if arguments.json else print_difficulty(report)

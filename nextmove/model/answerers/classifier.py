@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextmove.conversation.states import State
-from nextmove.model.arrays import Floats, Ints, unit
+from nextmove.model.arrays import Floats, Ints, places_in, unit
 from nextmove.model.encoder.encoder import Encoder, Passage
 from nextmove.model.entailment.passages import Passages
 from nextmove.model.entailment.paths import selected
@@ -72,7 +72,5 @@ def nearness(vectors: Floats, anchors: Floats) -> Floats:
 
 def bag(terms: Ints, vocabulary: Ints, rarity: Floats) -> tuple[Ints, Floats]:
     """The known terms' places and weights. Unknown terms count in the length, so a foreign text's words say little."""
-    places = np.searchsorted(vocabulary, terms)
-    known = places < len(vocabulary)
-    known[known] = vocabulary[places[known]] == terms[known]
+    places, known = places_in(vocabulary, terms)
     return places[known], unit(rarity[np.where(known, places, -1)])[known]

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from nextmove.conversation.events import Tool
 from nextmove.conversation.states import State
-from nextmove.model.answerers.similarity import Similarity
 from nextmove.model.arrays import sigmoid, softmax
 from nextmove.model.encoder.encoder import Encoder, Passage
 from nextmove.model.entailment.cross_encoder import Judges
@@ -44,35 +43,45 @@ _SIDES = ({"yes": "true", "no": "false"}, {"true": "true", "false": "false"})
 _Vector = NDArray[np.float64]
 
 
-class _NoJudge(Exception):
-    pass
-
-
-class UntrainedAnswers:
+class EntailedAnswers:
     def __init__(self, encoder: Encoder, judges: Judges, state: State) -> None:
         self._encoder, self._judges, self._state = encoder, judges, state
         self._passages: dict[tuple[str, ...], Passages] = {}
 
+    def can_answer(self, question: Question) -> bool:
+        """Loads the entailment model, unless the encoder alone will do."""
+        inquiry, options = self._inquiry(question)
+        return not inquiry.needs_judge(question.type, options) or self._judges() is not None
+
     def answer(self, question: Question) -> Answer:
+        inquiry, options = self._inquiry(question)
+        shares = {"noul": inquiry.noul, "choice": inquiry.choice, "score": inquiry.score}[question.type](options)
+        return answer_to(question, shares) | {"x_calibrated": False, "x_truncated": inquiry.truncated}
+
+    def _inquiry(self, question: Question) -> tuple["_Inquiry", dict[str, str]]:
         parts = selected(self._state.source, question)
         if (paths := tuple(parts)) not in self._passages:
             self._passages[paths] = Passages(self._state, parts)
         options = {name: in_words(text, parts) for name, text in question.options.items()}
-        reading = _Reading(self._encoder, self._judges, self._passages[paths], in_words(question.instructions, parts))
-        try:
-            shares = {"noul": reading.noul, "choice": reading.choice, "score": reading.score}[question.type](options)
-        except _NoJudge:
-            return Similarity(self._encoder, self._state).answer(question)
-        return answer_to(question, shares) | {"x_calibrated": False, "x_truncated": reading.truncated}
+        return _Inquiry(
+            self._encoder, self._judges, self._passages[paths], in_words(question.instructions, parts)
+        ), options
 
 
-class _Reading:
+class _Inquiry:
     """One question put to one state. Each kind gives a probability for each option, in their order."""
 
     def __init__(self, encoder: Encoder, judges: Judges, passages: Passages, instructions: str) -> None:
         self._encoder, self._judges, self._passages = encoder, judges, passages
         self._instructions = instructions.strip()
         self.truncated = passages.truncated
+
+    def needs_judge(self, kind: str, options: dict[str, str]) -> bool:
+        if kind != "choice" or len(options) == 1:
+            return len(options) > 1
+        if all(map(_is_catch_all, options)):
+            return False
+        return len(options) <= _SHORT_LIST or has_negation(self._nearness(_described(options))[1])
 
     def noul(self, sides: dict[str, str]) -> list[float]:
         """Described sides outrank the instructions, but a bare "Yes" says nothing."""
@@ -90,9 +99,9 @@ class _Reading:
             if self._instructions and sorted(map(str.lower, options)) == sorted(sides):
                 return self.noul({sides[name.lower()]: text for name, text in options.items()})
         names = sorted(options)  # so that their order cannot settle a tie
-        cosines, passage = self._nearness([describe(Tool(name, options[name])).text for name in names])
+        cosines, passage = self._nearness(_described(options))
         logits = (4 + 3.5 * log(len(names))) * cosines  # a longer list needs a wider spread
-        catch_all = np.array([bool(_CATCH_ALL.fullmatch(spoken(name))) for name in names])
+        catch_all = np.array([*map(_is_catch_all, names)])
         ranked = [place for place in np.argsort(-cosines, kind="stable") if not catch_all[place]]
         short = len(names) <= _SHORT_LIST
         logits[catch_all] = log(len(names)) ** 2 / 4  # about the best that an unrelated state draws by chance
@@ -137,9 +146,17 @@ class _Reading:
 
     def _judge(self, pairs: list[tuple[str, str]]) -> tuple[_Vector, _Vector]:
         """Each pair's support, and its log probability of entailment."""
-        if (judge := self._judges()) is None:
-            raise _NoJudge
+        judge = self._judges()
+        assert judge, "`can_answer` has seen to it"
         verdicts = judge([(framed(text, claim) if self._passages.prose else text, claim) for text, claim in pairs])
         entailed, _, contradicted, cut = verdicts.astype(float).T
         self.truncated |= bool(cut.any())
         return entailed - contradicted, entailed
+
+
+def _is_catch_all(name: str) -> bool:
+    return bool(_CATCH_ALL.fullmatch(spoken(name)))
+
+
+def _described(options: dict[str, str]) -> list[str]:
+    return [describe(Tool(name, options[name])).text for name in sorted(options)]

@@ -16,8 +16,7 @@ from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.entailment.cross_encoder import Judges
 from nextmove.model.folder import LEARNED, Manifest
 from nextmove.model.questions import Answer, Question, answer_to
-from nextmove.model.routing.language import humbled
-from nextmove.model.routing.learned_questions import Match, Recogniser
+from nextmove.model.routing.learned_questions import Recogniser, Recognition
 
 
 class Learned(NamedTuple):
@@ -51,28 +50,21 @@ class LearnedAnswers:
     def __init__(self, folder: Path, manifest: Manifest, encoder: Encoder, judges: Judges) -> None:
         self._records, self._encoder = manifest.learned, encoder
         self.questions = load_learned(folder / LEARNED) if manifest.learned else []
-        self._recogniser = Recogniser([each.question for each in self.questions], encoder, judges)
+        self.recogniser = Recogniser([each.question for each in self.questions], encoder, judges)
 
-    def __call__(self, state: State, questions: dict[str, Question], reworded: bool, beyond: bool) -> dict[str, Answer]:
-        """Answer those that were learned in these very words, or with `reworded` in any.
+    def recognise(self, question: Question) -> Recognition | None:
+        return self.recogniser.by_wording(question) or self.recogniser.by_meaning(question)
 
-        `beyond` says that the encoder cannot read the state's language, which only rows of that kind make up for.
-        """
-        recognise = self.recognise if reworded else self._recogniser.by_wording
-        matches = {name: recognise(question) for name, question in questions.items()}
-        return {name: self._answer(state, questions[name], match, beyond) for name, match in matches.items() if match}
-
-    def recognise(self, question: Question) -> Match | None:
-        return self._recogniser.by_wording(question) or self._recogniser.by_meaning(question)
-
-    def read(self, state: State, match: Match) -> Sample:
+    def read(self, state: State, match: Recognition) -> Sample:
         return read_sample(state, self.questions[match.place].question, self._encoder)
 
-    def _answer(self, state: State, question: Question, match: Match, beyond: bool) -> Answer:
+    def saw_only_english(self, match: Recognition) -> bool:
+        return bool(self._records[match.place].get("english"))
+
+    def answer(self, state: State, question: Question, match: Recognition) -> Answer:
         record, sample = self._records[match.place], self.read(state, match)
         with one_blas_thread():
             (logits,) = self.questions[match.place].classifier.logits([sample])
         shares = softmax(logits[[match.columns[name] for name in question.options]] / record["temperature"])
         calibrated = record["calibrated"] and len(shares) == len(logits)
-        answer = answer_to(question, shares.tolist()) | {"x_calibrated": calibrated, "x_truncated": sample.truncated}
-        return humbled(question, answer) if beyond and record.get("english") else answer
+        return answer_to(question, shares.tolist()) | {"x_calibrated": calibrated, "x_truncated": sample.truncated}

@@ -1,9 +1,11 @@
-"""Answers from plain similarity, for a model with no head or no entailment model. They are not calibrated."""
+"""Answers from plain similarity, for a model with no scorer or no entailment model. They are not calibrated."""
+
+from functools import cached_property
 
 from nextmove.conversation.events import Tool
 from nextmove.conversation.states import State
 from nextmove.model.arrays import sigmoid, softmax
-from nextmove.model.encoder.encoder import Encoder, Passage
+from nextmove.model.encoder.encoder import Encoder, Encoding, Passage
 from nextmove.model.questions import Answer, Question, choice_answer, noul_answer, score_answer
 from nextmove.model.scorer import describe
 
@@ -12,14 +14,17 @@ _RELATED = 0.25  # the cosine at which a statement is as likely as not
 _STATEMENT_SHARE = 0.25
 
 
-class Similarity:
+class SimilarAnswers:
     def __init__(self, encoder: Encoder, state: State) -> None:
+        self._encoder, self._state = encoder, state
+
+    @cached_property
+    def _encoding(self) -> Encoding:
         # A system prompt is long and the same for every state, so it would hide what differs.
-        events = [event for event in state.events if event.kind != "system"]
+        events = [event for event in self._state.events if event.kind != "system"]
         text = "\n".join(f"{event.tool} {event.arguments} {event.text}".strip() for event in events)
-        (encoding,) = encoder.encode([Passage(text)])
-        self._encoder, self._state = encoder, encoding.vector
-        self._truncated = state.partial or encoding.cut or len(events) < len(state.events)
+        (encoding,) = self._encoder.encode([Passage(text)])
+        return encoding._replace(cut=self._state.partial or encoding.cut or len(events) < len(self._state.events))
 
     def answer(self, question: Question) -> Answer:
         if question.type == "noul":
@@ -28,13 +33,13 @@ class Similarity:
             answer = choice_answer(self._probabilities(question))
         else:
             answer = score_answer(self._probabilities(question), question.levels)
-        return answer | {"x_calibrated": False, "x_truncated": self._truncated}
+        return answer | {"x_calibrated": False, "x_truncated": self._encoding.cut}
 
     def _yes(self, question: Question) -> float:
         statement = f"{question.instructions} {question.options['true']}".strip()
         denial = question.options["false"]
-        support = float(self._encoder.embed([statement])[0] @ self._state) if statement else _RELATED
-        against = float(self._encoder.embed([denial])[0] @ self._state) if denial else _RELATED
+        support = float(self._encoder.embed([statement])[0] @ self._encoding.vector) if statement else _RELATED
+        against = float(self._encoder.embed([denial])[0] @ self._encoding.vector) if denial else _RELATED
         return sigmoid(_SHARPNESS * (support - against))
 
     def _probabilities(self, question: Question) -> dict[str, float]:
@@ -42,7 +47,7 @@ class Similarity:
             texts = list(question.options.values())
         else:
             texts = [describe(Tool(*option)).text for option in question.options.items()]
-        query = self._state
+        query = self._encoding.vector
         if question.instructions:
             query = query + _STATEMENT_SHARE * self._encoder.embed([question.instructions])[0]
         shares = softmax(_SHARPNESS * self._encoder.embed(texts) @ query)

@@ -1,25 +1,18 @@
-"""Answers from the head, for the two questions that it was trained for: the next action, and whether it is done."""
+"""Answers from the scorer, for the two questions that it was trained for: the next action, and whether it is done."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from safetensors.numpy import load_file
 
 from nextmove.conversation.events import REPLY
-from nextmove.conversation.states import State, read_state
-from nextmove.model.arguments.filler import Filler, Weights, fill_nothing
+from nextmove.conversation.states import State
 from nextmove.model.arrays import sigmoid, softmax
-from nextmove.model.encoder.encoder import Encoder
-from nextmove.model.folder import ARGUMENTS, INTENTS, ROLES, Manifest
-from nextmove.model.handmade.head import Logits
-from nextmove.model.handmade.scorer import Scorer
+from nextmove.model.folder import Manifest
 from nextmove.model.questions import MAX_OPTIONS, Answer, Question, choice_answer, noul_answer
-from nextmove.model.routing.intent import Intents
 from nextmove.model.routing.language import flattened
-from nextmove.model.routing.roles import ANY_TOOL, TOOL, Roles
-from nextmove.model.routing.step_questions import Purpose, Purposes
-from nextmove.model.scorer import REPLIES, options_of
+from nextmove.model.routing.roles import ANY_TOOL, TOOL
+from nextmove.model.routing.step_questions import Purpose
+from nextmove.model.scorer import REPLIES, Logits, Scoring, options_of
 
 
 class Forecast(NamedTuple):
@@ -35,27 +28,18 @@ class Forecast(NamedTuple):
         return Forecast(self.question, probabilities, flattened([self.done, 1 - self.done])[0], calibrated=False)
 
 
-class TrainedAnswers:
-    def __init__(self, folder: Path, manifest: Manifest, encoder: Encoder, member: int | None = None) -> None:
-        self._temperatures, self._is_base = manifest.temperatures, manifest.is_base
-        self.scorer = Scorer(folder, manifest, encoder, member)
-        self.fill = fill_nothing if manifest.is_base else Filler(Weights.load(folder / ARGUMENTS), member)
-        intents = Intents(load_file(folder / INTENTS), encoder.embed)
-        roles = Roles(load_file(folder / ROLES), encoder.embed) if manifest.is_base else None
+class StepAnswers:
+    def __init__(self, scoring: Scoring, manifest: Manifest) -> None:
+        self._scoring, self._temperatures, self._is_base = scoring, manifest.temperatures, manifest.is_base
         self._known = {tool.name for tool in manifest.tools}
-        self._purposes = Purposes(intents, self._known, roles)
-        self.scorer(read_state(""), options_of(manifest.tools)[:MAX_OPTIONS])  # the first request finds them cached
 
-    def __call__(self, state: State, questions: dict[str, Question]) -> tuple[dict[str, Answer], Forecast | None]:
-        """Answer those of the questions that the head can."""
-        purposes = zip(questions, self._purposes.of(list(questions.values()), state.tools), strict=True)
-        asked = {name: purpose for name, purpose in purposes if purpose}
-        if not asked:
-            return {}, None
+    def answer(
+        self, state: State, questions: dict[str, Question], asked: dict[str, Purpose]
+    ) -> tuple[dict[str, Answer], Forecast | None]:
         # An option's score depends on its company, so each list is scored alone. `done` comes free with any of them.
-        lists = {purpose.options for purpose in asked.values() if purpose.options} or {tuple(options_of([]))}
-        scored = dict(zip(lists, self.scorer.each(state, lists), strict=True))
-        logits, truncated = next(iter(scored.values()))
+        offers = dict.fromkeys((each.options, each.replies) for each in asked.values() if each.options)
+        scored = {offer: self._scoring(state, *offer) for offer in offers}
+        logits = next(iter(scored.values()), None) or self._scoring(state, options_of([]))
 
         called = {event.tool for event in state.events if event.kind == "call"}
         # Another agent's run, whose end only the base model can judge.
@@ -65,7 +49,7 @@ class TrainedAnswers:
         answers, forecast = {}, None
         for name, purpose in asked.items():
             if purpose.options:
-                shares, actions = _shares(purpose, scored[purpose.options][0], self._temperatures.choice)
+                shares, actions = _shares(purpose, scored[purpose.options, purpose.replies], self._temperatures.choice)
                 answer = choice_answer(dict(zip(questions[name].options, shares, strict=True)))
                 if forecast is None and not purpose.pooled:
                     done = sigmoid(logits.done / self._temperatures.done)
@@ -74,19 +58,16 @@ class TrainedAnswers:
                 answer = noul_answer(sigmoid(purpose.sign * logits.done / self._temperatures.done))
             calibrated = not unreadable and (purpose.calibrated if purpose.options else not foreign)
             unlisted = purpose.pooled and len(state.tools) > MAX_OPTIONS
-            answers[name] = answer | {"x_calibrated": calibrated, "x_truncated": truncated or unlisted}
+            answers[name] = answer | {"x_calibrated": calibrated, "x_truncated": logits.truncated or unlisted}
         return answers, forecast
 
 
 def _shares(purpose: Purpose, logits: Logits, temperature: float) -> tuple[list[float], dict[str, float]]:
     """The probability of each option of the question, and of each action that those stand for."""
     offered = np.array([role in purpose.roles for role in REPLIES])
-    names = [name for name, _ in purpose.options]
-    choice, reply = (
-        logits.triage if logits.triage and offered.tolist() == [False, True, True] else (logits.choice, logits.reply)
-    )
-    if purpose.roles and not offered.any():  # replying was scored only as company
-        names, choice = names[1:], logits.among_tools[1:]
+    names, choice = [name for name, _ in purpose.options], logits.choice
+    if not purpose.replies:  # replying was scored only as company
+        names, choice = names[1:], choice[1:]
     elif purpose.pooled and ANY_TOOL not in purpose.roles:  # and here the tools were
         names, choice = names[:1], choice[:1]
     actions = dict(zip(names, softmax(choice / temperature).tolist(), strict=True))
@@ -95,8 +76,8 @@ def _shares(purpose: Purpose, logits: Logits, temperature: float) -> tuple[list[
     tools = [share for name, share in actions.items() if name != REPLY]
     named = purpose.roles.count(TOOL)
     by_role = {ANY_TOOL: sum(tools[named:])}
-    if offered.any():
-        kinds = softmax(reply)
+    if offered.any() and logits.reply is not None:
+        kinds = softmax(logits.reply)
         if offered[0]:  # a plain reply is also every kind that has no option of its own
             kinds[0] += kinds[~offered].sum()
         by_role |= zip(REPLIES, (actions[REPLY] * kinds / kinds[offered].sum()).tolist(), strict=True)

@@ -1,6 +1,7 @@
 """A network that is compiled with OpenVINO, which runs on a CPU with no torch."""
 
 import sys
+import threading
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -46,6 +47,8 @@ class CompiledRuntime:
         # Pinned threads of several processes would all take the same cores.
         settings = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": threads or 0}
         self._request = _core().compile_model(folder / COMPILED, "CPU", settings).create_infer_request()
+        self._lock = threading.Lock()
 
     def __call__(self, texts: Sequence[Sequence[int]]) -> list[Floats]:
-        return [self._request.infer(padded([tokens]))[0][0, : len(tokens)] for tokens in texts]
+        with self._lock:
+            return [self._request.infer(padded([tokens]))[0][0, : len(tokens)] for tokens in texts]

@@ -16,7 +16,7 @@ _BATCH = 256
 
 class Runtime(Protocol):
     def __call__(self, texts: Sequence[Sequence[int]]) -> list[Floats]:
-        """Give each text's token vectors, [tokens, width]."""
+        """Give each text's token vectors, [tokens, width]. Threads may share it."""
 
 
 def choose_device(name: str) -> Device:

@@ -43,7 +43,7 @@ Judges = Callable[[], Judge | None]  # gives the judge, or None where there is n
 
 
 class Entailment:
-    """`Judges` that loads when it is first called. Threads may share it if they may share the runtime."""
+    """`Judges` that loads when it is first called. Threads may share it."""
 
     def __init__(self, open_runtime: Callable[[Path], Runtime] = CompiledRuntime) -> None:
         self._open_runtime = open_runtime

@@ -1,7 +1,7 @@
-"""The head: an ensemble of small networks that score each (state, candidate) pair and say whether the task is done.
+"""The head: an ensemble of small networks that score each (state, option) pair and say whether the task is done.
 
 It is written once, for numpy and torch alike, so training and serving cannot drift apart.
-Shapes: M members, B states, K candidates, H hidden units of a state, P of a pair, A ways to attend.
+Shapes: M members, B states, K options, H hidden units of a state, P of a pair, A ways to attend.
 """
 
 from collections.abc import Callable, Mapping
@@ -9,26 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextmove.model.arrays import Floats, Ints, softmax
-from nextmove.model.handmade.base_facts import IS_OPENING
+from nextmove.model.arrays import Floats, Ints, places_in, softmax
 from nextmove.model.handmade.features import Features
-from nextmove.model.handmade.openings import reranked, triaged
-
-# A base model's two rankers of an opening: for the step to take first, and for the tool that serves the request.
-FIRST_STEP, SERVING = "first_step", "serving"
-TRIAGE = "triage"
+from nextmove.model.scorer import Logits
 
 Array = Any  # a numpy array or a torch tensor
 
 
-class Logits(NamedTuple):
-    choice: Array  # [M, B, K] from `forward`, and [K] from `Head`
-    done: Array  # [M, B] from `forward`, and a number from `Head`
-    reply: Array = None  # what a reply would do, where the head has learned that: [M, B, REPLIES], or [REPLIES]
-    among_tools: Array = None  # a base model's `choice` where replying is no option, [K]
-    triage: tuple[Array, Array] | None = (
-        None  # its `choice` and `reply` at an opening where a reply can only ask or refuse
-    )
+class Outputs(NamedTuple):
+    choice: Array  # [M, B, K]
+    done: Array  # [M, B]
+    reply: Array = None  # [M, B, REPLIES], where the head has learned what a reply would do
 
 
 class Inputs(NamedTuple):
@@ -49,41 +40,40 @@ class Operators(NamedTuple):
     dropout: Callable[[Array], Array] = lambda x: x
 
 
-def forward(w: Mapping[str, Array], inputs: Inputs, do: Operators) -> Logits:
+def forward(w: Mapping[str, Array], inputs: Inputs, do: Operators) -> Outputs:
     members, hidden, _ = w["mix"].shape
-    states, candidates = inputs.identities.shape
+    states, options = inputs.identities.shape
     state_facts = (inputs.state_facts - w["state_mean"]) / w["state_scale"]
-    pair_facts = ((inputs.pair_facts - w["pair_mean"]) / w["pair_scale"]).reshape(states * candidates, -1)
+    pair_facts = ((inputs.pair_facts - w["pair_mean"]) / w["pair_scale"]).reshape(states * options, -1)
 
     def of_pairs(layer: Array) -> Array:
         """One wide product for all members is several times faster than one each."""
         wide = pair_facts @ layer.swapaxes(0, 1).reshape(layer.shape[1], -1)
-        return wide.reshape(states * candidates, members, -1).swapaxes(0, 1).reshape(members, states, candidates, -1)
+        return wide.reshape(states * options, members, -1).swapaxes(0, 1).reshape(members, states, options, -1)
 
     words = inputs.words.reshape(states, members, hidden).swapaxes(0, 1)
     text = do.dropout(words + inputs.vectors[:, : w["vectors"].shape[1]] @ w["vectors"])  # [M, B, H]
     pairs = do.rows(w["tools"], inputs.identities) + of_pairs(w["pair_facts"])  # [M, B, K, P]
     direct = of_pairs(w["pair_scores"]).swapaxes(2, 3)  # [M, B, 1 + A, K]
-    # The candidates that the request speaks of say much about it, in whatever words it is put.
+    # The options that the request speaks of say much about it, in whatever words it is put.
     company = (do.attend(direct[:, :, 1:]) @ pairs).reshape(members, states, -1) @ w["company"]
     state = text + do.dropout(company) + state_facts @ w["state_facts"] + w["state_bias"]
     state = state + do.relu(state @ w["mix"])
 
     # What is known of a tool by name enters twice: beside the pair's facts, and as a direct vote of the state.
-    pairs = do.relu(pairs + (state @ w["to_pairs"])[:, :, None]).reshape(members, states * candidates, -1)
+    pairs = do.relu(pairs + (state @ w["to_pairs"])[:, :, None]).reshape(members, states * options, -1)
     pairs = pairs + do.relu(pairs @ w["deep"] + w["deep_bias"])
     votes = do.columns(state @ w["votes"].swapaxes(1, 2), inputs.identities)
     choice = (pairs * w["score"].swapaxes(1, 2)).sum(-1).reshape(members, states, -1) + direct[:, :, 0] + votes
 
     summary = do.relu(text @ w["done_text"] + state_facts @ w["done_facts"] + w["done_bias"])
     done = ((summary + text) @ w["done"] + w["done_prior"])[..., 0]
-    return Logits(choice, done, state @ w["reply"] if "reply" in w else None)
+    return Outputs(choice, done, state @ w["reply"] if "reply" in w else None)
 
 
 def look_up(vocabulary: Ints, terms: Ints, weights: Floats) -> tuple[Ints, Floats]:
     """The rows and weights of those terms that are in the sorted vocabulary."""
-    rows = np.searchsorted(vocabulary, terms) % len(vocabulary)
-    known = vocabulary[rows] == terms
+    rows, known = places_in(vocabulary, terms)
     return rows[known], weights[known]
 
 
@@ -100,9 +90,5 @@ class Head:
         inputs = (words, features.vectors, features.state_facts, features.pair_facts, features.identities)
         each = forward(self._weights, Inputs(*(array[None] for array in inputs)), Operators())
         choice, done = each.choice[self._members].mean(0)[0], float(each.done[self._members].mean())
-        if each.reply is None:
-            return Logits(choice, done)
-        facts = features.state_facts, features.pair_facts
-        first, serving = (reranked(*facts, choice, self._weights[name]) for name in (FIRST_STEP, SERVING))
-        reply, opening = each.reply[self._members].mean(0)[0], features.state_facts[IS_OPENING] and len(choice) > 1
-        return Logits(first, done, reply, serving, triaged(first, reply, self._weights[TRIAGE]) if opening else None)
+        reply = None if each.reply is None else each.reply[self._members].mean(0)[0]
+        return Logits(choice, done, reply, features.truncated)

@@ -1,12 +1,29 @@
 """A second look at a first request. On a new catalog, plain matching helps the head to rank the tools."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from nextmove.model.arrays import Floats
 from nextmove.model.handmade.base_facts import IS_OPENING, SCORES
+from nextmove.model.handmade.features import Features
 from nextmove.model.handmade.pair_facts import IS_REPLY
+from nextmove.model.scorer import Logits
+
+# A base model's two rankers of an opening: for the step to take first, and for the tool that serves the request.
+FIRST_STEP, SERVING = "first_step", "serving"
+TRIAGE = "triage"
 
 _SCALE = 10  # cosines to about the size of logits
+
+
+def second_look(logits: Logits, features: Features, replies: tuple[str, ...], weights: Mapping[str, Floats]) -> Logits:
+    """A base model's logits for a question that offers these kinds of reply."""
+    facts = features.state_facts, features.pair_facts
+    choice, reply = reranked(*facts, logits.choice, weights[FIRST_STEP if replies else SERVING]), logits.reply
+    if reply is not None and replies == ("ask", "cannot") and features.state_facts[IS_OPENING] and len(choice) > 1:
+        choice, reply = triaged(choice, reply, weights[TRIAGE])
+    return logits._replace(choice=choice, reply=reply)
 
 
 def evidence(state_facts: Floats, pair_facts: Floats, choice: Floats) -> Floats | None:

@@ -21,7 +21,7 @@ _STOCK = {"yes", "no", "true", "false", "maybe", "unknown", "unsure", "none", "o
 _GAP = re.compile(r"[\s_]+")
 
 
-class Match(NamedTuple):
+class Recognition(NamedTuple):
     place: int  # of the learned question
     columns: dict[str, int]  # the place among its options of each that was asked
 
@@ -54,18 +54,18 @@ class Recogniser:
     def __init__(self, learned: Sequence[Question], encoder: Encoder, judges: Judges) -> None:
         self._learned, self._encoder, self._judges = learned, encoder, judges
 
-    def by_wording(self, asked: Question) -> Match | None:
+    def by_wording(self, asked: Question) -> Recognition | None:
         """Takes no model. A choice that was learned without instructions is known by its options alone."""
         found = []
-        for match, known in self._candidates(asked):
+        for match, known in self._with_its_options(asked):
             same = _bare(asked.instructions) == _bare(known.instructions)
             if (same or (known.type == "choice" and not known.instructions)) and not _redescribed(asked, known, match):
                 found.append((not same, len(known.options), match.place, match))
         return min(found)[-1] if found else None
 
-    def by_meaning(self, asked: Question) -> Match | None:
+    def by_meaning(self, asked: Question) -> Recognition | None:
         found = []
-        for match, known in self._candidates(asked):
+        for match, known in self._with_its_options(asked):
             if quoted(asked) != quoted(known) or not self._described_alike(asked, known, match):
                 continue
             (ours, negated), (theirs, was_negated) = _claim(asked), _claim(known)
@@ -78,7 +78,7 @@ class Recogniser:
                 found.append((-cosine, len(known.options), match.place, match))
         return min(found)[-1] if found else None
 
-    def _candidates(self, asked: Question) -> Iterator[tuple[Match, Question]]:
+    def _with_its_options(self, asked: Question) -> Iterator[tuple[Recognition, Question]]:
         """The learned questions that have these options. A choice may leave some out."""
         for place, known in enumerate(self._learned):
             if known.type != asked.type or len(asked.options) > len(known.options):
@@ -88,9 +88,9 @@ class Recogniser:
             columns = {name: exact.get(name, loose.get(folded(name), -1)) for name in asked.options}
             fewest = min(_TELLING, len(exact) // 2 + 1) if asked.type == "choice" else len(exact)
             if -1 not in columns.values() and len({*columns.values()}) == len(columns) >= fewest:
-                yield Match(place, columns), known
+                yield Recognition(place, columns), known
 
-    def _described_alike(self, asked: Question, known: Question, match: Match) -> bool:
+    def _described_alike(self, asked: Question, known: Question, match: Recognition) -> bool:
         """Each description that has changed must still lie nearest to the one that it was."""
         if not (changed := _redescribed(asked, known, match)):
             return True
@@ -116,7 +116,7 @@ def _bare(text: str) -> str:
     return folded(text).rstrip("?.!: ")
 
 
-def _redescribed(asked: Question, known: Question, match: Match) -> list[str]:
+def _redescribed(asked: Question, known: Question, match: Recognition) -> list[str]:
     """The options that both describe, in different words."""
     old = [*known.options.values()]
     pairs = ((name, text, old[match.columns[name]]) for name, text in asked.options.items())

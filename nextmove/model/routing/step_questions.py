@@ -1,15 +1,20 @@
-"""Decide whether a question is one of the two that the head was trained for, and what its options stand for."""
+"""Decide whether a question is one of the two that the scorer was trained for, and what its options stand for."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
+
+from safetensors.numpy import load_file
 
 from nextmove.conversation.events import REPLY, Tool
 from nextmove.model.cache import Cache
+from nextmove.model.encoder.encoder import Encoder
+from nextmove.model.folder import INTENTS, ROLES, Manifest
 from nextmove.model.questions import MAX_OPTIONS, Question
 from nextmove.model.routing.intent import Intents
 from nextmove.model.routing.roles import ANY_TOOL, TOOL, Roles
-from nextmove.model.scorer import Option, describe
+from nextmove.model.scorer import REPLIES, Option, describe
 
 _SIGNS = {"done": 1, "not_done": -1, "other": 0}
 _CACHE_BYTES = 4 << 20
@@ -22,25 +27,33 @@ _Key = tuple[str, str, _Options, _Options]
 class Purpose(NamedTuple):
     """The next action among `options`, or without them whether the task is done."""
 
-    options: _Options = ()  # in the question's order, with replying under the name that the head knows
+    options: _Options = ()  # in the question's order, with replying under the name that the scorer knows
     sign: int = 1  # -1 where the statement is that work remains
     calibrated: bool = True
     # The base model's role for each option of the question. `options` is then replying, those tools, and any others.
     roles: tuple[str, ...] = ()
     pooled: bool = False  # the state's tools are scored, though the question does not offer each
 
+    @property
+    def replies(self) -> tuple[str, ...]:
+        """The kinds of reply that the question offers."""
+        return tuple(kind for kind in REPLIES if kind in self.roles) if self.roles else REPLIES
+
 
 class Purposes:
-    """With `roles`, as the base model has them, any catalog will do."""
+    """A base model reads the roles of options, so any catalog will do for it."""
 
-    def __init__(self, intents: Intents, known_tools: Collection[str], roles: Roles | None = None) -> None:
-        self._intents, self._known, self._roles = intents, known_tools, roles
+    def __init__(self, folder: Path, manifest: Manifest, encoder: Encoder) -> None:
+        self._intents = Intents(load_file(folder / INTENTS), encoder.embed)
+        self._roles = Roles(load_file(folder / ROLES), encoder.embed) if manifest.is_base else None
+        self._known = {tool.name for tool in manifest.tools}
         self._cache = Cache(self._recognise, _size, _CACHE_BYTES)
 
-    def of(self, questions: Sequence[Question], listed: Sequence[Tool] = ()) -> list[Purpose | None]:
+    def of(self, question: Question, listed: Sequence[Tool] = ()) -> Purpose | None:
         """`listed` are the tools that the state lists."""
-        tools = tuple((tool.name, tool.description) for tool in listed[:MAX_OPTIONS]) if self._roles else ()
-        return self._cache.get([(it.type, it.instructions, tuple(it.options.items()), tools) for it in questions])
+        matter = self._roles and question.type == "choice"
+        tools = tuple((tool.name, tool.description) for tool in listed[:MAX_OPTIONS]) if matter else ()
+        return self._cache.get([(question.type, question.instructions, tuple(question.options.items()), tools)])[0]
 
     def _recognise(self, keys: list[_Key]) -> list[Purpose | None]:
         return [self._purpose(*key) for key in keys]

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from nextmove.model.arrays import Floats
 from nextmove.model.handmade.features import STRANGER
-from nextmove.model.handmade.head import Inputs, Logits, Operators, forward
+from nextmove.model.handmade.head import Inputs, Operators, Outputs, forward
 from nextmove.model.scorer import REPLIES
 from nextmove.training.examples import FOLDS, MANY_TASKS
 from nextmove.training.handmade.regimes import Regime
@@ -69,7 +69,7 @@ class Ensemble(nn.Module):
             for value in (*self.layers.values(), self.own, self.shared, *self._scales().values()):
                 nn.init.zeros_(value)
 
-    def forward(self, batch: Batch) -> Logits:
+    def forward(self, batch: Batch) -> Outputs:
         def dropout(values: torch.Tensor) -> torch.Tensor:
             return functional.dropout(values, self.dropout, self.training)
 
@@ -119,7 +119,7 @@ class Ensemble(nn.Module):
         return {name: value for name, value in self.named_buffers() if name not in ("tool_vectors", "met")}
 
 
-def loss(logits: Logits, batch: Batch) -> torch.Tensor:
+def loss(logits: Outputs, batch: Batch) -> torch.Tensor:
     """Each member's loss on the rows outside its own fold."""
     seen = batch.fold != torch.arange(FOLDS, device=batch.fold.device)[:, None]  # [M, B]
     choice = functional.cross_entropy(logits.choice.transpose(1, 2), batch.action.expand_as(seen), reduction="none")

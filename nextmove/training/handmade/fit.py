@@ -11,7 +11,7 @@ from torch.utils.data import DataLoader
 
 from nextmove.evaluate.predictions import Prediction
 from nextmove.model.arrays import Floats
-from nextmove.model.handmade.head import Logits
+from nextmove.model.handmade.head import Outputs
 from nextmove.training.handmade.ensemble import Ensemble, loss
 from nextmove.training.handmade.regimes import Regime
 from nextmove.training.handmade.rows import Batch, Rows
@@ -54,7 +54,7 @@ def held_out_predictions(head: Ensemble, rows: Rows, tasks: Container[str]) -> d
     return predictions
 
 
-def held_out_logits(head: Ensemble, rows: Rows) -> Iterator[tuple[dict[str, Any], Logits]]:
+def held_out_logits(head: Ensemble, rows: Rows) -> Iterator[tuple[dict[str, Any], Outputs]]:
     """Each row, with the logits of the member that has not seen it."""
     for chunk in DataLoader(rows.dataset, _BATCH, collate_fn=list):
         with torch.inference_mode():
@@ -62,4 +62,4 @@ def held_out_logits(head: Ensemble, rows: Rows) -> Iterator[tuple[dict[str, Any]
         for place, row in enumerate(chunk):
             at = row["fold"], place
             kinds = None if reply is None else reply[at].numpy().copy()
-            yield row, Logits(choice[at][: row["own_options"]].numpy().copy(), float(done[at]), kinds)
+            yield row, Outputs(choice[at][: row["own_options"]].numpy().copy(), float(done[at]), kinds)

@@ -13,7 +13,7 @@ from nextmove.errors import NextmoveError
 from nextmove.model.arguments.filler import Weights
 from nextmove.model.arrays import Floats, Ints
 from nextmove.model.folder import ARGUMENTS, ENCODER, HEAD, INTENTS, Manifest, checksum, read_manifest, task_key
-from nextmove.model.handmade.head import FIRST_STEP, SERVING, TRIAGE
+from nextmove.model.handmade.openings import FIRST_STEP, SERVING, TRIAGE
 from nextmove.training.examples import assign_folds
 from nextmove.training.handmade.regimes import FROM_BASE, RESUMED
 
