@@ -4,10 +4,12 @@ The public interface is the command line, the names in `__all__`, `train.train` 
 `data.synthetic`. All else is private.
 """
 
-from nextmove.agent.llm import Completion, OpenAILLM
+from nextmove.agent.llm import Completion
 from nextmove.agent.loop import Agent
+from nextmove.agent.openai_llm import OpenAILLM
 from nextmove.agent.reflexion import Reflexion
 from nextmove.agent.runs import Run, RunError
+from nextmove.cost import Usage
 from nextmove.errors import NextmoveError
 from nextmove.gate.gate import Gate
 from nextmove.gate.results import Call, Escalate, Narrow, Reply
@@ -29,5 +31,6 @@ __all__ = [
     "Reply",
     "Run",
     "RunError",
+    "Usage",
     "load",
 ]

@@ -55,6 +55,7 @@ class Prices:
         return next((prices for start, prices in reversed(self.tiers) if tokens > start), self)
 
 
+FREE = Prices(0, 0, 0, 0, 0)
 RELATIVE = Prices(input=1, output=5, read=_READ_SHARE, write=1, long_write=1)  # for shares of a bill, never for money
 
 
@@ -69,8 +70,8 @@ def chosen_prices(
 
     The cache's prices keep their listed ratio to the input price. With no listing, a read costs a tenth of it.
     """
-    given = {"input": input, "output": output, "read": read, "write": write, "long_write": write}
-    given = {name: price for name, price in given.items() if price is not None}
+    stated = {"input": input, "output": output, "read": read, "write": write, "long_write": write}
+    given: dict[str, Any] = {name: price for name, price in stated.items() if price is not None}
     for name, price in given.items():
         if isinstance(price, bool) or not (isinstance(price, int | float) and 0 <= price < math.inf):
             raise NextmoveError(f"The {name} price is {price!r}. Give a number that is not negative.")
@@ -79,9 +80,8 @@ def chosen_prices(
         return listed
     input, output = (given.get(name, getattr(listed, name, None)) or 0.0 for name in ("input", "output"))
     ratios = listed if listed and listed.input else RELATIVE
-    cached = (input * price / ratios.input for price in (ratios.read, ratios.write, ratios.long_write))
-    changes: dict[str, Any] = given
-    return replace(Prices(input, output, *cached), **changes)
+    cached = {name: input * getattr(ratios, name) / ratios.input for name in ("read", "write", "long_write")}
+    return Prices(**({"input": input, "output": output} | cached | given))
 
 
 @lru_cache(256)

@@ -1,68 +1,68 @@
-"""What the loop needs of an LLM, and one at an OpenAI-compatible endpoint."""
+"""What the loop needs of an LLM."""
 
-import math
-import os
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
-from nextmove.errors import NextmoveError, first_line
+from nextmove.cost import FREE, Prices, Usage, chosen_prices
 
 Message = dict[str, Any]  # in OpenAI chat form
 
 
-class Completion(NamedTuple):
+class _Unpacked(NamedTuple):
     message: Message
     input_tokens: int = 0
     output_tokens: int = 0
 
 
+class Completion(_Unpacked):
+    """It unpacks into its first three. `usage` stands for the two counts, and tells the cached tokens apart.
+
+    `cut` says that a token limit or a filter ended the answer, so that it must not be acted on.
+    """
+
+    cut = False
+    _usage: Usage | None = None
+
+    def __new__(
+        cls,
+        message: Message,
+        input_tokens: int = 0,
+        output_tokens: int = 0,
+        *,
+        usage: Usage | None = None,
+        cut: bool = False,
+    ) -> Self:
+        counts = (int(usage.prompt), int(usage.output)) if usage else (input_tokens, output_tokens)
+        self = super().__new__(cls, message, *counts)
+        self._usage, self.cut = usage, cut
+        return self
+
+    @property
+    def usage(self) -> Usage:
+        return self._usage or Usage(plain=self.input_tokens, output=self.output_tokens)
+
+
+class Tools(list[dict[str, Any]]):
+    """The tools of a request, in OpenAI's form."""
+
+    allowed: tuple[str, ...] | None = None  # the names of those that the gate would have it call, if not all
+
+
 class LLM(Protocol):
-    """It may also have an `input_price` and an `output_price`, per million tokens."""
+    """It may also have an `input_price` and an `output_price`, per million tokens.
+
+    One whose `tool_choice` is true keeps to `tools.allowed`.
+    """
 
     def complete(self, messages: list[Message], tools: list[dict[str, Any]], /) -> Completion: ...
 
 
-class OpenAILLM:
-    """A model at any OpenAI-compatible endpoint. Prices are per million tokens, and `options` go into each request."""
+def as_completion(returned: tuple[Message, int, int]) -> Completion:
+    return returned if isinstance(returned, Completion) else Completion(*returned)
 
-    def __init__(
-        self,
-        model: str,
-        *,
-        base_url: str | None = None,
-        api_key: str | None = None,
-        input_price: float = 0.0,
-        output_price: float = 0.0,
-        timeout: float = 120.0,
-        options: Mapping[str, Any] | None = None,
-    ) -> None:
-        import openai  # not at the top: it takes longer than starting the server
 
-        for name, value in {"input_price": input_price, "output_price": output_price, "timeout": timeout}.items():
-            if not (isinstance(value, int | float) and 0 <= value < math.inf):
-                raise NextmoveError(f"`{name}` is {value!r}. Give a number that is not negative.")
-        # OpenAI's key must not reach another endpoint unasked. The client insists on one, which local servers ignore.
-        api_key = api_key or ("none" if base_url else os.environ.get("OPENAI_API_KEY"))
-        if not api_key:
-            raise NextmoveError(f"There is no key for {model!r}. Give `api_key` or `base_url`, or set OPENAI_API_KEY.")
-        self.model, self.input_price, self.output_price = model, input_price, output_price
-        self._client = openai.OpenAI(base_url=base_url, api_key=api_key, timeout=timeout)
-        self._options = dict(options or {})
-
-    def complete(self, messages: list[Message], tools: list[dict[str, Any]]) -> Completion:
-        import openai
-
-        request: dict[str, Any] = {"messages": messages} | ({"tools": tools} if tools else {})  # [] is refused
-        where = f"{self.model!r} at {self._client.base_url.copy_with(userinfo=b'')}"
-        try:
-            response = self._client.chat.completions.create(model=self.model, extra_body=self._options, **request)
-        except (openai.OpenAIError, ValueError) as error:
-            raise NextmoveError(f"{where} failed: {first_line(error)}.") from error
-        try:
-            written = response.choices[0].message.to_dict(warnings=False)
-        except (AttributeError, IndexError, TypeError):  # the client does not validate what it receives
-            raise NextmoveError(f"{where} sent no chat completion: {str(response)[:200]}") from None
-        # Reasoning and signatures must go back to their provider, but others refuse even empty unknown fields.
-        message = {"role": "assistant", "content": None} | {key: value for key, value in written.items() if value}
-        tokens = (getattr(response.usage, name, 0) or 0 for name in ("prompt_tokens", "completion_tokens"))
-        return Completion(message, *tokens)
+def prices_of(llm: LLM) -> Prices:
+    """Its whole `prices`, unless a program has set the two plain ones since."""
+    plain = [float(getattr(llm, name, 0)) for name in ("input_price", "output_price")]
+    if isinstance(whole := getattr(llm, "prices", None), Prices) and [whole.input, whole.output] == plain:
+        return whole
+    return chosen_prices(None, *plain) or FREE

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from nextmove.agent.calls import ToolCall, calls_of, text_of
-from nextmove.agent.llm import Message
-from nextmove.agent.loop import Agent
-from nextmove.agent.loop_checks import check_plain, checked_count, checked_messages
+from nextmove.agent.checking import check_plain, checked_count, checked_messages
+from nextmove.agent.llm import Message, Tools
+from nextmove.agent.loop import Agent, loop_of
 from nextmove.agent.runs import Run, kept_on_error
 from nextmove.conversation import openai_chat
 from nextmove.conversation.events import Event
+from nextmove.conversation.states import read_state
 from nextmove.gate.policy import DONE_THRESHOLD
 
 _REPEATS = 3  # the paper's
@@ -41,7 +42,7 @@ class Reflexion:
         max_trials: int = 3,
         memory: int = 3,
     ) -> None:
-        self._agent, self._reset = agent, reset
+        self._loop, self._reset = loop_of(agent), reset
         self._evaluator = self._evaluate if evaluator is None else evaluator
         check_plain("`reset`", self._reset)
         check_plain("`evaluator`", self._evaluator)
@@ -70,10 +71,10 @@ class Reflexion:
 
     def _converse(self, run: Run, user: Callable[[Run], str | None] | None, advice: str) -> None:
         session = uuid.uuid4().hex
-        self._agent._work(run, session, advice)
+        self._loop.work(run, session, advice)
         while user and run.reply is not None and (said := user(run)) is not None:
             run.messages.append({"role": "user", "content": said})
-            self._agent._work(run, session, advice)
+            self._loop.work(run, session, advice)
 
     def _evaluate(self, run: Run) -> bool | str:
         made: Counter[ToolCall] = Counter()
@@ -85,14 +86,14 @@ class Reflexion:
         if run.reply is None:
             return "the step limit was reached"
         # `done` is learnt from the state before a reply. `decide` would log a decision that no step follows.
-        done = self._agent._gate._judge({"messages": run.messages[:-1]}).done
+        done = self._loop.decider.decide(read_state({"messages": run.messages[:-1]})).done
         # A backend that fails is no reason to undo the work.
         return done is None or done >= DONE_THRESHOLD or "the task does not look done"
 
     def _reflect(self, run: Run, failure: str, advice: str) -> str:
         transcript = "\n".join(map(_line, openai_chat.events(run.messages)))
         request = {"role": "user", "content": REFLECT.format(failure=failure, transcript=transcript)}
-        return text_of(self._agent._ask(run, "strong", [request], (), advice)).strip()
+        return text_of(self._loop.complete(run, "strong", [request], Tools(), advice).message).strip()
 
 
 def _failure(verdict: bool | str) -> str | None:

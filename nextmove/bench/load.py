@@ -22,9 +22,8 @@ from nextmove.model.encoder.encoder import MAX_TOKENS, Encoder, Passage
 from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.folder import ENCODER
 from nextmove.model.handmade.features import RESULT_TOKENS
-from nextmove.model.questions import agent_questions
+from nextmove.model.questions import LONG_CONTEXT_HEADER, agent_questions
 from nextmove.model.scorer import options_of
-from nextmove.serve.jev.request import LONG_CONTEXT_HEADER
 from nextmove.serve.launch import Server, post, request_body, running_server
 from nextmove.tables import print_table
 

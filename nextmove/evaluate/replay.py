@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from nextmove.conversation.events import REPLY, Event, Tool, arguments_of
 from nextmove.conversation.states import State
 from nextmove.data.episodes import Episode
-from nextmove.gate.local import local_opinion
+from nextmove.gate.decider import Decider
+from nextmove.gate.local import Local
 from nextmove.gate.policy import DONE_THRESHOLD, Policy, mass_before, ranked
 from nextmove.gate.results import Call, Escalate, Narrow, Reply, Result, result_json
 from nextmove.model.engine import Engine
@@ -69,7 +70,8 @@ def with_hints(episode: Episode, known: Sequence[Tool]) -> Episode:
 def _decide(engine: Engine, policy: Policy, events: tuple[Event, ...]) -> Result:
     if policy.idle:
         return Escalate(reason="")
-    return policy.decide(events, local_opinion(engine, State(events), policy.tools.values()))
+    decider, state, tools = Decider(Local(engine), policy=policy), State(events), policy.tools.values()
+    return decider.result(state, tools, decider.forecast(state, tools))
 
 
 def _is_same(result: Result, call: Event) -> bool:

@@ -17,7 +17,7 @@ from nextmove.evaluate.metrics import JEV, done_figures, figures, intervals
 from nextmove.evaluate.predictions import Prediction, choice_columns, done_columns, predict, progress
 from nextmove.evaluate.replay import Played, replay, with_hints
 from nextmove.evaluate.savings import NO_PRICES, Prices, Savings
-from nextmove.gate.decider import Settings, adjusted
+from nextmove.gate.decider import Overrides
 from nextmove.gate.policy import Policy
 from nextmove.model.engine import open_trained
 from nextmove.model.folder import BASELINES, Manifest, task_key
@@ -49,7 +49,7 @@ def evaluate(
     engine = open_trained(folder, device)
     manifest, scoring = engine.manifest, engine.scoring
     baselines = Baselines(load_file(folder / BASELINES)) if BASELINES in manifest.files else None
-    policy, savings = adjusted(Policy.stored(manifest.gate, {}), Settings(tau)), Savings()
+    policy, savings = Overrides(tau).applied_to(Policy.stored(manifest.gate, {})), Savings()
     chat: list[Prediction] = []
     router: list[Prediction] = []
     guesses: dict[str, list[tuple[float, bool]]] = defaultdict(list)

@@ -1,97 +1,156 @@
-"""A backend and a policy, joined and checked."""
+"""The one way through the gate: the library, the server, the replay and the proxy all decide here."""
 
 import logging
 import os
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
-from nextmove.conversation.states import State, read_state
-from nextmove.data.tool_files import given_tools
+from nextmove.conversation.events import Event, Tool
+from nextmove.conversation.states import State
 from nextmove.errors import NextmoveError, first_line
-from nextmove.gate.local import local_opinion
-from nextmove.gate.policy import DONE_THRESHOLD, Policy
-from nextmove.gate.results import Escalate, Result
-from nextmove.gate.rules import missing_lookup, read_rules
+from nextmove.gate.checks import MOST_IN_A_ROW, must_yield, repeats
+from nextmove.gate.familiarity import CHANGED, NEW, unfamiliar
+from nextmove.gate.local import Local
+from nextmove.gate.policy import DONE_THRESHOLD, Forecast, Policy
+from nextmove.gate.results import Call, Escalate, Narrow, Result
+from nextmove.gate.rules import Rule, missing_lookup
 from nextmove.model.engine import Model, engine_of, open_engine
-from nextmove.model.questions import MAX_OPTIONS, check_state
+from nextmove.model.questions import MAX_OPTIONS
 
 logger = logging.getLogger("nextmove")
 
 _LONGEST_TIMEOUT = 3600
 
 
-class Settings(NamedTuple):
+class Backend(Protocol):
+    gate: Mapping[str, Any]  # the manifest's, which a server sends with each answer
+    known: Mapping[str, Tool]  # the tools of training, where they can be seen from here
+
+    def __call__(self, state: State, tools: Sequence[Tool], /) -> Forecast: ...
+
+
+def open_backend(source: Any, device: str = "auto", api_key: str | None = None, timeout: float = 5.0) -> Backend:
+    """From a model, its folder, a server's URL, or None for the base model."""
+    if not (isinstance(timeout, int | float) and 0 < timeout <= _LONGEST_TIMEOUT):
+        raise NextmoveError(f"timeout is {timeout!r}. Give seconds, above 0 and up to {_LONGEST_TIMEOUT}.")
+    is_url = isinstance(source, str) and source.lower().startswith(("http://", "https://"))
+    if device != "auto" and (is_url or isinstance(source, Model)):
+        raise NextmoveError("`device` goes with a model's folder. A server or a loaded model has its own.")
+    if is_url:
+        from nextmove.gate.remote import Remote  # not at the top: only a server needs the HTTP client
+
+        return Remote(source, api_key, timeout)
+    if not isinstance(source, Model | str | os.PathLike | None):
+        raise NextmoveError(f"The backend is a {type(source).__name__}. Give a model, its folder, or a URL.")
+    return Local(engine_of(source) if isinstance(source, Model) else open_engine(source, device))
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What a program sets in place of the model's own thresholds. Its rules add to the model's."""
+
     tau: float | None = None
     done_threshold: float | None = None
     shortlist_rate: float | None = None
-    rules: Any = None
-    api_key: str | None = None
-    timeout: float = 5.0
+    rules: Sequence[Rule] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("tau", "done_threshold", "shortlist_rate"):
+            if (value := getattr(self, name)) is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
+                raise NextmoveError(f"{name} is {value!r}. Give a number from 0 to 1.")
+        if self.shortlist_rate is not None and self.tau is None:
+            raise NextmoveError("shortlist_rate goes with a fixed tau. In training, `--shortlist-rate` sets it.")
+
+    def applied_to(self, policy: Policy) -> Policy:
+        """A fixed tau leaves only the threshold for writes of those that were chosen for a risk."""
+        thresholds = policy.thresholds
+        if self.tau is not None:
+            thresholds = replace(thresholds, done=DONE_THRESHOLD, shortlist=self.shortlist_rate)
+            policy = replace(policy, tau=self.tau)
+        if self.done_threshold is not None:
+            thresholds = replace(thresholds, done=self.done_threshold)
+        return replace(policy, thresholds=thresholds, rules=[*policy.rules, *self.rules])
 
 
-class Judge:
-    """Threads may share it."""
+NO_OVERRIDES = Overrides()
 
-    def __init__(self, backend: Any, tools: Any, settings: Settings) -> None:
-        _check(settings)
-        self.tools = {tool.name: tool for tool in given_tools(tools)}
+
+class Decider:
+    """Threads may share it. `tools` serve where a request brings none, and `policy` replaces the model's own."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        tools: Iterable[Tool] = (),
+        overrides: Overrides = NO_OVERRIDES,
+        policy: Policy | None = None,
+    ) -> None:
+        self.backend, self.tools = backend, {tool.name: tool for tool in tools}
+        self._overrides, self._replacement, self._warned = overrides, policy, set[str]()
         if len(self.tools) >= MAX_OPTIONS:
             raise NextmoveError(f"There are {len(self.tools)} tools, and a gate takes {MAX_OPTIONS - 1} at most.")
-        self._settings, self._warned = settings, set[str]()
-        self._rules = () if settings.rules is None else read_rules(settings.rules, self.tools)
-        self._stored: Mapping[str, Any] = {}  # the model's `gate`, which a server sends with each answer
-        if isinstance(backend, str) and backend.lower().startswith(("http://", "https://")):
-            from nextmove.gate.remote import Remote
-
-            self._remote, self._decide = Remote(backend, settings.api_key, settings.timeout), self._ask_server
-        elif isinstance(backend, Model | str | os.PathLike | None):
-            self._engine = engine_of(backend) if isinstance(backend, Model) else open_engine(backend)
-            self._decide = self._ask_model
-            self._stored = self._engine.manifest.gate
-            self._warn_if_idle()
-            known = {tool.name for tool in self._engine.manifest.tools}
-            if known and (new := [name for name in self.tools if name not in known]):
-                logger.warning("The model was not trained on these tools: %s.", ", ".join(new))
-        else:
-            raise NextmoveError(f"The backend is a {type(backend).__name__}. Give a model, its folder, or a URL.")
-        if not any(tool.read_only for tool in self.tools.values()):
-            logger.warning("No tool has a `readOnlyHint`, so the gate takes them all for writes.")
+        if self.tools and isinstance(backend, Local):  # a server says it with its first answer
+            self._warn_of(backend.gate, unfamiliar(self.tools.values(), backend.known))
 
     @property
     def risk(self) -> float | None:
         """What the thresholds promise."""
-        return self._stored.get("risk") if self._settings.tau is None else None
+        return self.backend.gate.get("risk") if self._overrides.tau is None else None
 
-    def __call__(self, state: Any) -> Result:
-        check_state(state)
-        read = read_state(state)
-        if read.malformed:
-            self._warn("The gate cannot read a state, so it escalates. Send OpenAI chat messages or the router's form.")
-            return Escalate(reason="the state is malformed")
+    def decide(self, state: State, tools: Iterable[Tool] | None = None) -> Result:
+        """Never raises: whatever goes wrong, the agent can go on without the gate."""
+        offered = [*(self.tools.values() if tools is None else tools)]
+        if problem := _unreadable(state):
+            self._warn("The gate cannot read a state, so it escalates: %s.", problem)
+            return Escalate(reason=problem)
+        if len(offered) >= MAX_OPTIONS:
+            return Escalate(reason=f"there are more than {MAX_OPTIONS - 1} tools")
         try:
-            return self._decide(state, read)
-        except Exception as error:  # whatever went wrong, the agent can go on without the gate
+            forecast = self.forecast(state, offered)
+            self._warn_of(forecast.gate, forecast.unfamiliar)
+            return self.result(state, offered, forecast)
+        except Exception as error:
             self._warn("The gate's backend failed, so it escalates: %s", first_line(error))
             return Escalate(reason=f"the backend failed: {first_line(error)}")
 
-    def missing_lookup(self, state: Any, tool: str, arguments: dict[str, Any]) -> str | None:
-        rules = self._policy.rules
-        complete = {rule.argument: None for rule in rules if rule.argument} | arguments  # what is absent is left out
-        return missing_lookup(rules, tool, complete, read_state(state).events, dict.fromkeys(self.tools, 0))
+    def forecast(self, state: State, tools: Iterable[Tool]) -> Forecast:
+        return self.backend(state, [*tools])
 
-    def _ask_model(self, state: Any, read: State) -> Result:
-        return self._policy.decide(read.events, local_opinion(self._engine, read, self.tools.values()))
+    def result(self, state: State, tools: Iterable[Tool], forecast: Forecast) -> Result:
+        """The policy's result, unless it would loop, hide a tool or stretch a promise."""
+        policy = self.policy(forecast.gate, {tool.name: tool for tool in tools})
+        result = policy.decide(state.events, forecast)
+        problem = _unreadable(state)
+        if isinstance(result, Call):
+            problem = problem or _objection(result, state.events, policy, forecast.unfamiliar)
+        elif isinstance(result, Narrow) and (hidden := forecast.unfamiliar.keys() - {*result.tools}):
+            result = replace(result, tools=(*result.tools, *sorted(hidden)), cheap=False)
+        if problem is None:
+            return result
+        return Escalate(
+            reason=problem, confidence=result.confidence, probabilities=result.probabilities, done=result.done
+        )
 
-    def _ask_server(self, state: Any, read: State) -> Result:
-        opinion, stored = self._remote(state, read, self.tools.values())
-        policy, self._stored = self._policy_under(stored), stored
-        self._warn_if_idle()
-        return policy.decide(read.events, opinion)
+    def policy(self, gate: Mapping[str, Any], tools: Mapping[str, Tool]) -> Policy:
+        own = replace(self._replacement, tools=tools) if self._replacement else Policy.stored(gate, tools)
+        return self._overrides.applied_to(own)
 
-    def _warn_if_idle(self) -> None:
-        if self._policy.idle:
-            self._warn("The gate will escalate every step: give it a tau, or a model that met its --risk.")
+    def missing_lookup(self, events: Sequence[Event], tool: str, arguments: Mapping[str, Any]) -> str | None:
+        rules = self.policy(self.backend.gate, self.tools).rules
+        complete = {rule.argument: None for rule in rules if rule.argument} | {**arguments}  # the absent are left out
+        return missing_lookup(rules, tool, complete, events, dict.fromkeys(self.tools, 0))
+
+    def _warn_of(self, gate: Mapping[str, Any], tools: Mapping[str, str]) -> None:
+        if self.policy(gate, {}).idle:
+            self._warn("The gate will escalate every step: give it a tau, or a model that met its --risk or --goal.")
+        if new := [name for name, kind in tools.items() if kind == NEW]:
+            self._warn("The model was not trained on these tools: %s.", ", ".join(new))
+        if changed := [name for name, kind in tools.items() if kind == CHANGED]:
+            self._warn(
+                "These tools have changed since training: %s. Only a fixed tau calls them, so train again.",
+                ", ".join(changed),
+            )
 
     def _warn(self, message: str, *details: str) -> None:
         """Once, as the cause tends to last."""
@@ -99,30 +158,20 @@ class Judge:
             self._warned.add(message)
             logger.warning(message, *details)
 
-    @property
-    def _policy(self) -> Policy:
-        return self._policy_under(self._stored)
 
-    def _policy_under(self, stored: Mapping[str, Any]) -> Policy:
-        policy = adjusted(Policy.stored(stored, self.tools), self._settings)
-        return replace(policy, rules=[*policy.rules, *self._rules])
-
-
-def adjusted(policy: Policy, settings: Settings) -> Policy:
-    """A fixed tau leaves only the threshold for writes of those that were chosen for a risk."""
-    thresholds = policy.thresholds
-    if settings.tau is not None:
-        thresholds = replace(thresholds, done=DONE_THRESHOLD, shortlist=settings.shortlist_rate)
-    if settings.done_threshold is not None:
-        thresholds = replace(thresholds, done=settings.done_threshold)
-    return replace(policy, thresholds=thresholds, tau=settings.tau)
+def _unreadable(state: State) -> str | None:
+    if state.malformed:
+        return "the state is malformed"
+    # In the router's form, what is left unread is only an action's further keys.
+    return "a part of the state, such as an image, cannot be read" if state.partial and state.ordered else None
 
 
-def _check(settings: Settings) -> None:
-    for name in ("tau", "done_threshold", "shortlist_rate"):
-        if (value := getattr(settings, name)) is not None and not (isinstance(value, int | float) and 0 <= value <= 1):
-            raise NextmoveError(f"{name} is {value!r}. Give a number from 0 to 1.")
-    if not (isinstance(settings.timeout, int | float) and 0 < settings.timeout <= _LONGEST_TIMEOUT):
-        raise NextmoveError(f"timeout is {settings.timeout!r}. Give seconds, above 0 and up to {_LONGEST_TIMEOUT}.")
-    if settings.shortlist_rate is not None and settings.tau is None:
-        raise NextmoveError("shortlist_rate goes with a fixed tau. Otherwise `--shortlist-rate` sets it, in training.")
+def _objection(call: Call, events: Sequence[Event], policy: Policy, unfamiliar: Mapping[str, str]) -> str | None:
+    if repeats(events, policy.tools, call.tool, call.arguments):
+        return f"{call.tool} was already called with these arguments, and nothing has changed"
+    if must_yield(events):
+        return f"{MOST_IN_A_ROW} calls in a row are the limit"
+    by_tau = policy.tau is not None and policy.tools[call.tool].read_only
+    if call.tool in unfamiliar and not by_tau:
+        return f"{call.tool} is {unfamiliar[call.tool]} since training"
+    return None

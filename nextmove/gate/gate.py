@@ -1,20 +1,24 @@
 """The gate as a program uses it."""
 
+import logging
 import os
-import random
 import time
-from dataclasses import replace
 from typing import Any, Literal, get_args
 
-from nextmove.conversation.states import as_json
+from nextmove.conversation.states import State, as_json, read_state
 from nextmove.data.decision_log.snapshots import Entries, chat_entries, snapshot
+from nextmove.data.tool_files import given_tools
 from nextmove.errors import NextmoveError
 from nextmove.gate.audit import LiveRisk
-from nextmove.gate.decider import Judge, Settings
+from nextmove.gate.decider import Decider, Overrides, open_backend
 from nextmove.gate.log import Catalog, DecisionLog
 from nextmove.gate.results import Call, Escalate, Narrow, Result
-from nextmove.gate.watch import Watch
+from nextmove.gate.rules import read_rules
+from nextmove.gate.watch import Sampler, Watch, withheld_by
 from nextmove.model.engine import Model
+from nextmove.model.questions import check_state
+
+logger = logging.getLogger("nextmove")
 
 By = Literal["gate", "cheap", "strong"]
 
@@ -44,14 +48,17 @@ class Gate:
         shadow: bool = False,
         audit_rate: float = 0.0,
         seed: int | None = None,
+        device: str = "auto",
     ) -> None:
-        _check_sampling(shadow, audit_rate, seed)
-        self._judge = Judge(backend, tools, Settings(tau, done_threshold, shortlist_rate, rules, api_key, timeout))
-        self._shadow, self._audit_rate = shadow, audit_rate
-        self._coin = random.SystemRandom() if seed is None else random.Random(seed)
+        self._sampler = Sampler(shadow, audit_rate, seed)
+        listed = {tool.name: tool for tool in given_tools(tools)}
+        overrides = Overrides(tau, done_threshold, shortlist_rate, () if rules is None else read_rules(rules, listed))
+        self._decider = Decider(open_backend(backend, device, api_key, timeout), listed.values(), overrides)
+        if not any(tool.read_only for tool in listed.values()):
+            logger.warning("No tool has a `readOnlyHint`, so the gate takes them all for writes.")
         self._log = None if log is None else DecisionLog(log)
-        self._catalog = Catalog(self._judge.tools.values())
-        self._watch = Watch(lambda: self._judge.risk) if self._log or shadow or audit_rate else None
+        self._catalog = Catalog(listed.values())
+        self._watch = Watch(lambda: self._decider.risk) if self._log or self._sampler else None
 
     @property
     def live_risk(self) -> LiveRisk:
@@ -60,15 +67,14 @@ class Gate:
 
     def decide(self, state: Any, *, session: str | None = None) -> Result:
         """`session` names the conversation. It stands for the task in the log and in the live risk."""
-        began, state = time.perf_counter(), as_json(state)
-        result = self._judge(state)
+        began, read = time.perf_counter(), _read(state)
+        result = self._decider.decide(read)
         if self._watch is None:
             return result
-        latency, seen = time.perf_counter() - began, snapshot(state)
+        latency, seen, given = time.perf_counter() - began, snapshot(read.source), self._sampler(result)
         session = None if session is None or session == "" else str(session)
-        sampled = self._shadow or self._coin.random() < self._audit_rate  # blind to the result, or it would be biased
+        sampled = withheld_by(given) is not None
         step = self._log.decision(seen, result, self._catalog, latency, session, sampled) if self._log else ""
-        given = self._withheld(result) if sampled else replace(result)  # an object of its own, by which it is known
         self._watch.decided(given, seen, session, step)
         return given
 
@@ -89,25 +95,17 @@ class Gate:
 
     def missing_lookup(self, state: Any, tool: str, arguments: dict[str, Any]) -> str | None:
         """The lookup that the rules require before this call, if any. Use it on the calls that an LLM writes."""
-        return self._judge.missing_lookup(as_json(state), tool, arguments)
-
-    def _withheld(self, result: Result) -> Escalate:
-        return Escalate(
-            reason="shadow mode" if self._shadow else "the step is audited",
-            confidence=result.confidence,
-            probabilities=result.probabilities,
-            done=result.done,
-            withheld=result,
-        )
+        return self._decider.missing_lookup(read_state(as_json(state)).events, tool, arguments)
 
 
-def _check_sampling(shadow: Any, audit_rate: Any, seed: Any) -> None:
-    if shadow not in (True, False):
-        raise NextmoveError(f"`shadow` is {shadow!r}. Give True or False.")
-    if not isinstance(audit_rate, int | float) or not 0 <= audit_rate <= 1:
-        raise NextmoveError(f"`audit_rate` is {audit_rate!r}. Give a share from 0 to 1.")
-    if not isinstance(seed, int | None):
-        raise NextmoveError(f"`seed` is {seed!r}. Give a whole number.")
+def decider_of(gate: Gate) -> Decider:
+    """What is inside a gate, for the loop."""
+    return gate._decider
+
+
+def _read(payload: Any) -> State:
+    check_state(payload)
+    return read_state(as_json(payload))
 
 
 def _taken(message: Any) -> Entries:

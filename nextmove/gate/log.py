@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from nextmove.conversation.events import REPLY, Tool
+from nextmove.conversation.states import State
 from nextmove.data.decision_log.appender import Appender
 from nextmove.data.decision_log.deltas import Deltas
 from nextmove.data.decision_log.lines import DECISION, OUTCOME, TOOLS, entry_json, is_decision_log, line
@@ -104,13 +105,13 @@ class Recorder:
         self._log = DecisionLog(path)
 
     def add(
-        self, state: Any, result: Result, options: Mapping[str, str], latency: float, known: Iterable[Tool] = ()
+        self, state: State, result: Result, options: Mapping[str, str], latency: float, known: Iterable[Tool] = ()
     ) -> None:
         """`latency` is in seconds. A request has no schemas or read-only flags, so the `known` tools give those."""
         by_name = {tool.name: tool for tool in known}
         tools = (by_name.get(name) or Tool(name) for name in options if name and name != REPLY)
         catalog = Catalog(replace(tool, description=options[tool.name] or tool.description) for tool in tools)
-        self._log.decision(snapshot(state), result, catalog, latency, session=None, sampled=None)
+        self._log.decision(snapshot(state.source), result, catalog, latency, session=None, sampled=None)
 
 
 def _checked(given: str | os.PathLike[str]) -> Path:

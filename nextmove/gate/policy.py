@@ -1,4 +1,4 @@
-"""From a backend's probabilities to one of the four results. The gate, the server and the replay all decide here."""
+"""From a backend's probabilities to one of the four results."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +12,10 @@ from nextmove.model.arguments.filler import Filling
 
 DONE_THRESHOLD = 0.5  # the router's
 LONGEST_SHORTLIST = 8
+_NOTHING: Mapping[str, Any] = {}
 
 
-class Opinion(NamedTuple):
+class Forecast(NamedTuple):
     """What a backend thinks of a state. `fill` costs time, so it is left for the tool that needs it."""
 
     probabilities: dict[str, float]
@@ -22,6 +23,8 @@ class Opinion(NamedTuple):
     fill: Callable[[Tool], Filling | None]
     doubt: str = ""  # why thresholds that were chosen for a risk do not hold here
     warning: str = ""  # why no threshold does, as the model cannot read the state
+    gate: Mapping[str, Any] = _NOTHING  # the manifest's, of the model that gave this forecast
+    unfamiliar: Mapping[str, str] = _NOTHING  # the tools that are new or changed since its training
 
 
 @dataclass(frozen=True)
@@ -55,26 +58,26 @@ class Policy:
         """Whether it escalates everything."""
         return self.tau is None and replace(self.thresholds, done=0.0) == Thresholds()
 
-    def decide(self, events: Sequence[Event], opinion: Opinion) -> Result:
-        return replace(self._result(events, opinion), probabilities=opinion.probabilities, done=opinion.done)
+    def decide(self, events: Sequence[Event], forecast: Forecast) -> Result:
+        return replace(self._result(events, forecast), probabilities=forecast.probabilities, done=forecast.done)
 
-    def _result(self, events: Sequence[Event], opinion: Opinion) -> Result:
-        top = ranked(opinion.probabilities)[0]
-        share = opinion.probabilities[top]
+    def _result(self, events: Sequence[Event], forecast: Forecast) -> Result:
+        top = ranked(forecast.probabilities)[0]
+        share = forecast.probabilities[top]
         if self.idle:
             return Escalate(reason="the model has no thresholds", confidence=share)
-        if opinion.warning:
-            return Escalate(reason=opinion.warning, confidence=share)
-        if self.tau is None and opinion.doubt:
-            return Escalate(reason=f"the thresholds do not hold: {opinion.doubt}", confidence=share)
+        if forecast.warning:
+            return Escalate(reason=forecast.warning, confidence=share)
+        if self.tau is None and forecast.doubt:
+            return Escalate(reason=f"the thresholds do not hold: {forecast.doubt}", confidence=share)
         if self.tau is not None and share < self.tau:
-            return self._shortlist(events, opinion, top)
+            return self._shortlist(events, forecast, top)
         if top != REPLY:
-            return self._use(self.tools[top], events, opinion)
+            return self._use(self.tools[top], events, forecast)
         if self.tau is None and not _reaches(share, self.thresholds.stop):
-            return self._shortlist(events, opinion, top)
-        runner_up = self.runner_up(opinion.probabilities) if opinion.done < self.thresholds.done else None
-        if runner_up and (shown := self._offered([runner_up], events, opinion)):
+            return self._shortlist(events, forecast, top)
+        runner_up = self.runner_up(forecast.probabilities) if forecast.done < self.thresholds.done else None
+        if runner_up and (shown := self._offered([runner_up], events, forecast)):
             return Narrow(tools=shown, cheap=True, gated=True, reason="the task is not done", confidence=share)
         return Reply(reason="replying is likely enough", confidence=share)
 
@@ -83,13 +86,13 @@ class Policy:
         tool = next((name for name in ranked(probabilities) if name != REPLY), None)
         return tool if tool and probabilities[tool] > 0 and self.tools[tool].read_only else None
 
-    def _use(self, tool: Tool, events: Sequence[Event], opinion: Opinion) -> Result:
-        share = opinion.probabilities[tool.name]
+    def _use(self, tool: Tool, events: Sequence[Event], forecast: Forecast) -> Result:
+        share = forecast.probabilities[tool.name]
         by_tau = self.tau is not None and tool.read_only
         least = self.tau if by_tau else self.thresholds.read if tool.read_only else self.thresholds.write
-        may_call = _reaches(share, least) and (by_tau or not opinion.doubt)
-        filling = opinion.fill(tool) if may_call or self._has_rules(tool.name) else None
-        lookup = self._lookup_for(tool.name, events, filling, opinion)
+        may_call = _reaches(share, least) and (by_tau or not forecast.doubt)
+        filling = forecast.fill(tool) if may_call or self._has_rules(tool.name) else None
+        lookup = self._lookup_for(tool.name, events, filling, forecast)
 
         if may_call and filling and (by_tau or filling.trained) and not lookup:
             confidence = min(share, filling.probability) if by_tau else share * filling.probability
@@ -99,33 +102,35 @@ class Policy:
         if lookup and lookup in self.tools:
             return Narrow(tools=(lookup,), cheap=True, reason=f"{tool.name} needs a lookup first", confidence=share)
         if self.tau is None or lookup:
-            return self._shortlist(events, opinion, tool.name)
+            return self._shortlist(events, forecast, tool.name)
         reason = "the arguments cannot be copied with confidence" if may_call else "writes are left to an LLM"
         return Narrow(tools=(tool.name,), cheap=True, reason=reason, confidence=share)
 
-    def _shortlist(self, events: Sequence[Event], opinion: Opinion, top: str) -> Result:
-        share, mass = opinion.probabilities[top], self.thresholds.shortlist
+    def _shortlist(self, events: Sequence[Event], forecast: Forecast, top: str) -> Result:
+        share, mass = forecast.probabilities[top], self.thresholds.shortlist
         names = (
-            [] if mass is None else [name for name, held in mass_before(opinion.probabilities).items() if held <= mass]
+            [] if mass is None else [name for name, held in mass_before(forecast.probabilities).items() if held <= mass]
         )
         if len(names) <= min(LONGEST_SHORTLIST, len(self.tools) - 1) and (
-            shown := self._offered(names, events, opinion)
+            shown := self._offered(names, events, forecast)
         ):
             # No risk covers what a cheap LLM would write, so it is only ever given a read.
             cheap = self.tau is None and shown == (top,) and self.tools[top].read_only
             return Narrow(tools=shown, cheap=cheap, reason="a few tools hold the probability", confidence=share)
         return Escalate(reason="no action is likely enough", confidence=share)
 
-    def _offered(self, names: Sequence[str], events: Sequence[Event], opinion: Opinion) -> tuple[str, ...]:
+    def _offered(self, names: Sequence[str], events: Sequence[Event], forecast: Forecast) -> tuple[str, ...]:
         """The tools to show an LLM, with a lookup in the place of each whose rule is unmet."""
-        fillings = {name: opinion.fill(self.tools[name]) for name in names if self._has_rules(name)}
-        shown = (self._lookup_for(name, events, fillings.get(name), opinion) or name for name in names)
+        fillings = {name: forecast.fill(self.tools[name]) for name in names if self._has_rules(name)}
+        shown = (self._lookup_for(name, events, fillings.get(name), forecast) or name for name in names)
         return tuple(name for name in dict.fromkeys(shown) if name in self.tools)
 
-    def _lookup_for(self, name: str, events: Sequence[Event], filling: Filling | None, opinion: Opinion) -> str | None:
+    def _lookup_for(
+        self, name: str, events: Sequence[Event], filling: Filling | None, forecast: Forecast
+    ) -> str | None:
         values, shares = filling[:2] if filling else ({}, {})
         likely = {argument: values.get(argument) for argument, share in shares.items() if share >= 0.5}
-        return missing_lookup(self.rules, name, likely, events, opinion.probabilities)
+        return missing_lookup(self.rules, name, likely, events, forecast.probabilities)
 
     def _has_rules(self, name: str) -> bool:
         return any(rule.tool == name for rule in self.rules)

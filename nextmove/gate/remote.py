@@ -1,4 +1,4 @@
-"""Opinions from any Jev-compatible server. Whatever is wrong with its answer is raised, and the gate escalates."""
+"""Forecasts from any Jev-compatible server. Whatever is wrong with its answer is raised, and the gate escalates."""
 
 import json
 import threading
@@ -14,12 +14,13 @@ from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.failures import scalars
 from nextmove.conversation.schemas import closed_values, properties_of
 from nextmove.conversation.states import State
+from nextmove.conversation.tools import openai_tool
 from nextmove.errors import NextmoveError
 from nextmove.gate.asking import ask_for_arguments
-from nextmove.gate.policy import Opinion
+from nextmove.gate.policy import Forecast
 from nextmove.gate.rules import evidence
 from nextmove.model.arguments.filler import Filling, fill_nothing
-from nextmove.model.questions import agent_questions
+from nextmove.model.questions import FILL_HEADER, LONG_CONTEXT_HEADER, agent_questions
 from nextmove.model.scorer import REPLY_TOOL
 
 _LONGEST_ANSWER = 8 << 20
@@ -30,7 +31,8 @@ class Remote:
     def __init__(self, url: str, api_key: str | None, timeout: float) -> None:
         if api_key and not (api_key.isascii() and api_key.isprintable() and api_key == api_key.strip()):
             raise NextmoveError("The API key cannot be sent in a header. Use printable ASCII, unpadded.")
-        headers = {"X-Nextmove-Fill": "true"} | ({"Authorization": f"Bearer {api_key}"} if api_key else {})
+        headers = {FILL_HEADER: "true", LONG_CONTEXT_HEADER: "true"}
+        headers |= {"Authorization": f"Bearer {api_key}"} if api_key else {}
         try:
             self._url = httpx.URL(f"{url.rstrip('/').removesuffix('/v1/systemone').removesuffix('/v1')}/v1/systemone")
         except httpx.InvalidURL as error:
@@ -38,23 +40,26 @@ class Remote:
         if not httpx.URL(url).host:
             raise NextmoveError(f"The backend's URL, {url!r}, names no host.")
         self._client, self._timeout = httpx.Client(headers=headers, timeout=timeout), timeout
+        self.gate: Mapping[str, Any] = {}  # as of the latest answer, if the server is a nextmove
+        self.known: Mapping[str, Tool] = {}
 
-    def __call__(self, state: Any, read: State, tools: Iterable[Tool]) -> tuple[Opinion, dict[str, Any]]:
-        """The opinion, and the server's own `gate` settings if it is a nextmove."""
-        ask = partial(self._ask, state, time.monotonic() + self._timeout)
+    def __call__(self, state: State, tools: Sequence[Tool], /) -> Forecast:
+        ask = partial(self.ask, _with_schemas(state, tools), time.monotonic() + self._timeout)
         answers = ask(agent_questions({tool.name: tool.description for tool in (REPLY_TOOL, *tools)}))
         choice, policy = answers["next"], answers["next"].get("x_policy") or {}
         _check_policy(policy)
-        fill: Callable[[Tool], Filling | None] = partial(ask_for_arguments, ask, read.events)
+        fill: Callable[[Tool], Filling | None] = partial(ask_for_arguments, ask, state.events)
         if "x_filling" in choice:
-            fill = partial(_sent_filling, choice["x_filling"], read.events)
+            fill = partial(_sent_filling, choice["x_filling"], state.events)
         doubt, warning = policy.get("doubt", ""), str(choice.get("x_warning") or "")
-        return Opinion(choice["probabilities"], answers["done"]["noul"], fill, doubt, warning), policy
+        strange = {tool.name: kind for tool in tools if (kind := policy.get("unfamiliar", {}).get(tool.name))}
+        self.gate = policy
+        return Forecast(choice["probabilities"], answers["done"]["noul"], fill, doubt, warning, policy, strange)
 
-    def _ask(self, state: Any, deadline: float, questions: dict[str, Any]) -> dict[str, Any]:
+    def ask(self, payload: Any, deadline: float, questions: dict[str, Any]) -> dict[str, Any]:
         """httpx limits each wait but not their sum, so a server that trickles is waited for in another thread."""
         body: Future[bytes] = Future()
-        request = {"model": "jev-latest", "state": state, "questions": questions}
+        request = {"model": "jev-latest", "state": payload, "questions": questions}
         threading.Thread(target=self._post, args=(request, deadline, body), daemon=True).start()
         answers: dict[str, Any] = json.loads(body.result(deadline - time.monotonic()))["answers"]
         for name, question in questions.items():
@@ -74,6 +79,15 @@ class Remote:
             body.set_result(bytes(received))
         except Exception as error:
             body.set_exception(error)
+
+
+def _with_schemas(state: State, tools: Sequence[Tool]) -> Any:
+    """The payload with the tools in it, as a question has only their names and descriptions."""
+    if state.opaque:  # other data, which a new key would change
+        return state.source
+    key = "input" if isinstance(state.source, str) else "messages"
+    payload = state.source if isinstance(state.source, dict) else {key: state.source}
+    return payload | {"tools": [*map(openai_tool, tools)]}
 
 
 def _check(answer: Mapping[str, Any], question: Mapping[str, Any]) -> None:

@@ -1,28 +1,88 @@
-"""Arguments against a tool's JSON Schema."""
+"""Arguments against a tool's JSON Schema, in bounded time."""
 
 import json
-from collections.abc import Callable
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
 from nextmove.conversation.events import Tool
+from nextmove.conversation.failures import scalars
+
+_DATA = ("enum", "const", "default", "example", "examples")
+_NAME_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
 
 
 def fits(tool: Tool, arguments: dict[str, Any]) -> bool:
-    """A schema that is broken, or that refers to another document, admits nothing."""
+    """A schema admits nothing if it is broken, refers to another document, or has a pattern that takes too long."""
     try:
-        return _validator(json.dumps(tool.parameters))(arguments)
-    except Exception:  # jsonschema's errors for a broken schema are of any kind
+        text = json.dumps(tool.parameters)
+        names = frozenset(scalars(arguments, keys=True) if "patternProperties" in text else ())
+        return _validator(text, names)(arguments)
+    except Exception:  # the errors for a broken schema are of any kind
         return False
 
 
+def standard(schema: dict[str, Any]) -> dict[str, Any]:
+    """A copy in JSON Schema's own words. Gemini has upper-case types, `nullable`, and counts as text."""
+    copy: dict[str, Any] = json.loads(json.dumps(schema, default=str))
+    for part in subschemas(copy):
+        if isinstance(kind := part.get("type"), str):
+            part["type"] = kind.lower()
+        if part.get("type") == "type_unspecified":
+            del part["type"]
+        for key in _COUNTS:
+            if isinstance(count := part.get(key), str) and count.isdecimal():
+                part[key] = int(count)
+        if part.pop("nullable", None) is True:
+            if isinstance(part.get("type"), str):
+                part["type"] = [part["type"], "null"]
+            for key, null in (("enum", None), ("anyOf", {"type": "null"})):
+                if isinstance(part.get(key), list) and null not in part[key]:
+                    part[key].append(null)
+    return copy
+
+
+def subschemas(schema: Any) -> Iterator[dict[str, Any]]:
+    """The schema and all within it, each before its own parts are looked for. A property may be named `type`."""
+    waiting = [schema]
+    while waiting:
+        if isinstance(part := waiting.pop(), list):
+            waiting += part
+        elif isinstance(part, dict):
+            yield part
+            for key, value in part.items():
+                if key not in _DATA:
+                    waiting.append([*value.values()] if key in _NAME_SCHEMAS and isinstance(value, dict) else value)
+
+
 @lru_cache(1024)
-def _validator(schema_text: str) -> Callable[[Any], bool]:
+def _validator(schema_text: str, names: frozenset[str]) -> Callable[[Any], bool]:
     # Not at the top: importing these takes as long as starting the rest of the server.
-    from jsonschema import Draft202012Validator, validators
+    from jsonschema import Draft202012Validator, ValidationError, validators
     from referencing import Registry
 
-    schema = json.loads(schema_text)
+    from nextmove.gate.patterns import matches
+
+    def pattern(_: Any, pattern: str, value: Any, __: Any) -> Iterator[ValidationError]:
+        if isinstance(value, str) and not matches(pattern, value):
+            yield ValidationError("it does not match")
+
+    def naming(pattern: str) -> str:
+        """Three keywords match `patternProperties` with `re`, so each pattern becomes a list of its names."""
+        return "|".join(["(?!)", *(rf"\A{re.escape(name)}\Z" for name in sorted(names) if matches(pattern, name))])
+
+    schema = standard(json.loads(schema_text))
     kind = validators.validator_for(schema, Draft202012Validator)
+    for part in subschemas(schema):
+        part.pop("$schema", None)  # it would bring back the validator without our `pattern`
+        if "patternProperties" in part:
+            alike = defaultdict(list)
+            for each, inner in part["patternProperties"].items():
+                alike[naming(each)].append(inner)
+            part["patternProperties"] = {listed: {"allOf": inner} for listed, inner in alike.items()}
+    bounded: Any = validators.extend(kind, {"pattern": pattern})  # type: ignore[no-untyped-call]
     # With a registry of its own, the validator fetches no reference from the network.
-    return kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER).is_valid
+    return bounded(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER).is_valid  # type: ignore[no-any-return]

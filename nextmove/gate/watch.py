@@ -1,22 +1,57 @@
 """Follows each of a gate's decisions to what was done in the end, for the log and the audits."""
 
 import logging
+import random
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from nextmove.conversation.openai_chat import arguments_text
 from nextmove.data.decision_log.following import MOST_WAITING, Follower
 from nextmove.data.decision_log.snapshots import Entries, Snapshot, calls_in, first_turn
+from nextmove.errors import NextmoveError
 from nextmove.gate.audit import Audits
 from nextmove.gate.results import Call, Escalate, Result
 
 logger = logging.getLogger("nextmove")
 
 
+class Sampler:
+    """Picks the steps that go to the strong LLM whatever the gate says, so that its result can be checked."""
+
+    def __init__(self, shadow: bool = False, audit_rate: float = 0.0, seed: int | None = None) -> None:
+        if shadow not in (True, False):
+            raise NextmoveError(f"`shadow` is {shadow!r}. Give True or False.")
+        if not isinstance(audit_rate, int | float) or not 0 <= audit_rate <= 1:
+            raise NextmoveError(f"`audit_rate` is {audit_rate!r}. Give a share from 0 to 1.")
+        if not isinstance(seed, int | None):
+            raise NextmoveError(f"`seed` is {seed!r}. Give a whole number.")
+        self._shadow, self._rate = shadow, audit_rate
+        self._coin = random.SystemRandom() if seed is None else random.Random(seed)
+
+    def __bool__(self) -> bool:
+        return bool(self._shadow or self._rate)
+
+    def __call__(self, result: Result) -> Result:
+        """The result, or an `Escalate` that withholds it. Either way it is a new object, known by its identity."""
+        if not (self._shadow or self._coin.random() < self._rate):  # blind to the result, or it would be biased
+            return replace(result)
+        return Escalate(
+            reason="shadow mode" if self._shadow else "the step is audited",
+            confidence=result.confidence,
+            probabilities=result.probabilities,
+            done=result.done,
+            withheld=result,
+        )
+
+
+def withheld_by(result: Result) -> Result | None:
+    return result.withheld if isinstance(result, Escalate) else None
+
+
 @dataclass
-class _Step:
+class _Watched:
     logged_as: str
     task: int
     call: tuple[str, str] | None  # the gate's, made or withheld
@@ -29,16 +64,16 @@ class Watch:
     def __init__(self, promised: Callable[[], float | None]) -> None:
         self.audits = Audits(promised)
         self._lock = threading.Lock()
-        self._follower: Follower[_Step] = Follower()
+        self._follower: Follower[_Watched] = Follower()
         # By the result's identity, which stays unique for as long as the result is held here.
-        self._unrecorded: OrderedDict[int, tuple[Result, _Step]] = OrderedDict()
+        self._unrecorded: OrderedDict[int, tuple[Result, _Watched]] = OrderedDict()
         self._unknown = 0
 
     def decided(self, result: Result, state: Snapshot, session: str | None, logged_as: str) -> None:
-        withheld = result.withheld if isinstance(result, Escalate) else None
+        withheld = withheld_by(result)
         own = withheld or result
         call = (own.tool, arguments_text(own.arguments)) if isinstance(own, Call) else None
-        step = _Step(logged_as, hash(session or state.request), call, audited=withheld is not None)
+        step = _Watched(logged_as, hash(session or state.request), call, audited=withheld is not None)
         with self._lock:
             if followed := self._follower.take(state, session, _expects):
                 earlier, added = followed
@@ -66,11 +101,11 @@ class Watch:
             self._audit(step, taken)
             return step.logged_as
 
-    def _audit(self, step: _Step, turn: Entries) -> None:
+    def _audit(self, step: _Watched, turn: Entries) -> None:
         if step.audited and step.call and turn:
             step.audited = False
             self.audits.add(step.task, step.call not in calls_in(turn))
 
 
-def _expects(step: _Step, added: Entries) -> bool:
+def _expects(step: _Watched, added: Entries) -> bool:
     return not step.audited and step.call in calls_in(first_turn(added))

@@ -8,6 +8,9 @@ from nextmove.errors import QuestionError
 MAX_OPTIONS, MAX_LEVELS = 255, 10
 DECIMALS = 4  # Jev's two would flatten the runner-up, which the done gate needs, to zero
 
+LONG_CONTEXT_HEADER = "TypeSafe-Danger-Zone-Long-Context"
+FILL_HEADER = "X-Nextmove-Fill"
+
 NEXT_ACTION = "Which action should the agent take next?"
 DONE = "The user's task is complete."
 

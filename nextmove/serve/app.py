@@ -20,10 +20,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from nextmove.errors import QuestionError
+from nextmove.model.questions import FILL_HEADER, LONG_CONTEXT_HEADER
 from nextmove.serve import metrics
 from nextmove.serve.body import BodyReader
 from nextmove.serve.jev import openai_decisions
-from nextmove.serve.jev.request import FILL_HEADER, LONG_CONTEXT_HEADER, Ask, read_request
+from nextmove.serve.jev.request import Ask, read_request
 from nextmove.serve.refusals import Refusal
 from nextmove.serve.service import Service
 

@@ -18,12 +18,12 @@ from typing import Any, TypeVar
 from nextmove.conversation.states import State, read_state
 from nextmove.errors import first_line
 from nextmove.gate.results import result_json
-from nextmove.gate.served import answer_and_gate
 from nextmove.model.encoder.compiled import LENGTH_STEP
 from nextmove.model.encoder.runtimes import Device, Runtime, open_runtime
 from nextmove.model.engine import Engine, open_engine
 from nextmove.model.entailment.cross_encoder import Entailment
 from nextmove.serve import metrics
+from nextmove.serve.jev.gating import answer_and_gate
 from nextmove.serve.jev.recording import Recording
 from nextmove.serve.jev.request import Ask
 from nextmove.serve.refusals import CallerLeft, Overloaded
@@ -118,7 +118,7 @@ class Service:
         start = time.perf_counter()
         answers, gate = answer_and_gate(engine, state, ask.questions, ask.fill)
         if self._recording and not left.is_set():  # a caller that has left will ask again
-            self._recording.add(ask, answers, gate, engine.manifest, time.perf_counter() - start)
+            self._recording.add(ask, state, answers, gate, engine.manifest, time.perf_counter() - start)
         metrics.count_answers(answers.values())
         response = {"model": engine.name, "answers": answers, "usage": {"input_tokens": ask.tokens, "output_tokens": 0}}
         return response | {"x_gate": result_json(gate)} if gate else response

@@ -34,7 +34,7 @@ def agent(endpoint, desk):
     def build(gate, strong=(), cheap=(), **settings):
         cheap = None if cheap is None else endpoint.llm("cheap", *cheap, input_price=1, output_price=2)
         strong = endpoint.llm("strong", *strong, input_price=10, output_price=50)
-        return Agent(gate, desk.functions, strong, cheap, **settings)
+        return Agent(gate, desk.functions, strong, cheap, **{"cut_tools": True} | settings)
 
     return build
 
@@ -120,15 +120,13 @@ def test_a_second_opinion_stands_unless_it_writes_or_replies_against_the_model(
 
 @pytest.mark.parametrize(("risk", "taken_by"), [(None, "cheap"), (0.1, "strong")])
 def test_under_a_stated_risk_a_second_opinion_makes_no_write(agent, risk, taken_by):
-    gate = ScriptedGate(Reply(reason="", probabilities={"respond_to_user": 0.6, "renew_loan": 0.4}))
-    gate.risk = risk
+    gate = ScriptedGate(Reply(reason="", probabilities={"respond_to_user": 0.6, "renew_loan": 0.4}), risk=risk)
     assert agent(gate, [says("Done.")], [calls(RENEW)], second_opinion=True).run(REQUEST).steps[0].by == taken_by
 
 
 @pytest.mark.parametrize(("risk", "confidence", "by"), [(None, 0.8, "cheap"), (None, 0.99, "gate"), (0.1, 0.8, "gate")])
 def test_an_unsure_call_gets_a_second_opinion_unless_a_risk_covers_it(agent, desk, risk, confidence, by):
-    gate = ScriptedGate(Call(tool=FIND[0], arguments=FIND[1], reason="", confidence=confidence))
-    gate.risk = risk
+    gate = ScriptedGate(Call(tool=FIND[0], arguments=FIND[1], reason="", confidence=confidence), risk=risk)
     run = agent(gate, [says("Done.")], [calls(LOANS)], second_opinion=True).run(REQUEST)
     assert (run.steps[0].by, desk.made) == (by, [FIND if by == "gate" else LOANS])
 

@@ -285,7 +285,7 @@ def test_each_catalog_is_logged_once_and_kept_with_its_steps(path):
     messages = conversation("Ann")
     recorder = Recorder(path)
     for tools, end in ((TOOLS[:2], 2), (TOOLS, 4), (TOOLS[:2], 6)):
-        recorder.add(messages[:end], UNSURE, {tool.name: "" for tool in tools}, 0.01, TOOLS)
+        recorder.add(read_state(messages[:end]), UNSURE, {tool.name: "" for tool in tools}, 0.01, TOOLS)
     assert len(records(path, "nextmove.tools")) == 2
     assert [(each.tools, actions(each)) for each in read(path) if actions(each)] == [
         (TOOLS[:2], [REPLY]),
@@ -336,7 +336,7 @@ def test_a_servers_workers_record_one_episode(path, form, acts):
     workers, messages = [Recorder(path), Recorder(path)], conversation("Ann")
     results = [UNSURE, FIND, replace(FIND, tool="renew_loan"), UNSURE, UNSURE] if acts else [UNSURE] * 5
     for number, (place, result) in enumerate(zip((2, 4, 6, 9, 10), results, strict=True)):
-        workers[number % 2].add(form(messages[:place]), result, OPTIONS, 0.01, TOOLS)
+        workers[number % 2].add(read_state(form(messages[:place])), result, OPTIONS, 0.01, TOOLS)
     [episode] = read(path)
     assert actions(episode) == [name for name in ACTIONS if not (acts and name == "find_member")]
     assert len([*episode.turns()]) == (0 if acts else 4)
@@ -349,7 +349,7 @@ def test_a_servers_workers_record_one_episode(path, form, acts):
 def test_calls_without_the_reply_that_ends_them_are_no_fair_sample(path, form, asks_at_the_end, caplog):
     recorder, messages = Recorder(path), conversation("Ann")[3:]
     for place in (1, 3, 6, 7)[: 3 + asks_at_the_end]:
-        recorder.add(form(messages[:place]), UNSURE, OPTIONS, 0.01, TOOLS)
+        recorder.add(read_state(form(messages[:place])), UNSURE, OPTIONS, 0.01, TOOLS)
     [episode] = read(path)
     assert [each.done for each in episode.decisions()] == [False] * 3 + [True] * asks_at_the_end
     assert len([*episode.turns()]) == 3 * asks_at_the_end

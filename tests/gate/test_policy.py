@@ -4,7 +4,7 @@ import pytest
 
 from nextmove import Call, Escalate, Narrow, NextmoveError, Reply
 from nextmove.conversation.events import REPLY, Event, Tool
-from nextmove.gate.policy import Opinion, Policy, Thresholds
+from nextmove.gate.policy import Forecast, Policy, Thresholds
 from nextmove.gate.rules import read_rules
 from nextmove.gate.schemas import fits
 from nextmove.model.arguments.filler import Filling
@@ -17,8 +17,8 @@ OPEN = Thresholds(read=0.8, stop=0.8)
 
 
 def decide(shares, thresholds=OPEN, tau=None, done=0.9, filling=SURE, events=ASKED, rules=(), doubt=""):
-    opinion = Opinion(dict.fromkeys([REPLY, *TOOLS], 0.0) | shares, done, lambda _: filling, doubt)
-    return Policy(TOOLS, thresholds, read_rules(rules, TOOLS), tau).decide(events, opinion)
+    forecast = Forecast(dict.fromkeys([REPLY, *TOOLS], 0.0) | shares, done, lambda _: filling, doubt)
+    return Policy(TOOLS, thresholds, read_rules(rules, TOOLS), tau).decide(events, forecast)
 
 
 def test_a_confident_read_is_called_with_its_reason_and_probabilities():

@@ -12,7 +12,6 @@ from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.schemas import closed_values
 from nextmove.conversation.states import read_state
 from nextmove.gate.remote import Remote
-from nextmove.gate.served import answer_and_gate
 from nextmove.labelled.rows import separate
 from nextmove.labelled.train import train_on_rows
 from nextmove.model.engine import engine_of
@@ -20,6 +19,7 @@ from nextmove.model.folder import ENCODER, ENGLISH
 from nextmove.model.questions import MAX_OPTIONS, NEXT_ACTION, agent_questions, parse_questions
 from nextmove.model.routing.language import English
 from nextmove.model.shipped import default_folder
+from nextmove.serve.jev.gating import answer_and_gate
 from nextmove.serve.jev.recording import Recording
 from nextmove.serve.jev.request import Ask
 from nextmove.train import Settings
@@ -108,7 +108,7 @@ def test_a_gate_calls_a_tool_without_arguments_and_escalates_another_language(ba
     def ask(_, asked, deadline, questions):
         return answer_and_gate(engine_of(base), read_state(asked), parse_questions(questions), fill=True)[0]
 
-    monkeypatch.setattr(Remote, "_ask", ask)
+    monkeypatch.setattr(Remote, "ask", ask)
     gate = nextmove.Gate("http://127.0.0.1:1" if remote else base, TOOLS, tau=0.3)
     assert isinstance(call := gate.decide("What is the current time?"), nextmove.Call) and call.tool == "get_time"
     assert isinstance(result := gate.decide(PORTUGUESE), nextmove.Escalate) and "--multilingual" in result.reason
@@ -125,7 +125,9 @@ def test_a_gate_calls_a_tool_without_arguments_and_escalates_another_language(ba
 def test_only_an_agents_catalog_is_recorded_as_tools(base, tmp_path, questions, tools):
     ask = Ask(state(), parse_questions(questions), tokens=0, fill=False)
     answers, gate = answer_and_gate(engine_of(base), read_state(ask.state), ask.questions)
-    Recording(path := tmp_path / "asked.jsonl").add(ask, answers, gate, engine_of(base).manifest, 0)
+    Recording(path := tmp_path / "asked.jsonl").add(
+        ask, read_state(ask.state), answers, gate, engine_of(base).manifest, 0
+    )
     assert [tool["name"] for record in records(path) for tool in record.get("tools", ())] == tools
 
 

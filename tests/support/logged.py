@@ -1,4 +1,4 @@
-"""Gates with a scripted judge, and agents that replay messages through them."""
+"""Gates with a scripted decider, and agents that replay messages through them."""
 
 import json
 from unittest import mock
@@ -15,8 +15,9 @@ FIND = Call(tool="find_member", arguments={"card": "1"}, reason="sure", confiden
 
 
 def scripted_gate(script=lambda state: UNSURE, risk=None, tools=TOOLS, **options):
-    judge = mock.Mock(side_effect=script, tools={tool.name: tool for tool in tools}, risk=risk)
-    with mock.patch("nextmove.gate.gate.Judge", return_value=judge):
+    decider = mock.Mock(decide=lambda state: script(state.source), risk=risk)
+    parts = {"Decider": lambda *_: decider, "open_backend": mock.Mock(), "given_tools": lambda _: tools}
+    with mock.patch.multiple("nextmove.gate.gate", **parts):
         return Gate(None, None, **options)
 
 

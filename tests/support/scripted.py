@@ -115,14 +115,14 @@ def scripted_endpoint():
 class ScriptedGate:
     """Gives these results in order, and then escalates. `done` holds the answers of the `done` head."""
 
-    def __init__(self, *results, rules=(), done=()):
+    def __init__(self, *results, rules=(), done=(), risk=None):
         self.results, self.done = [*results], [*done]
         self.states, self.sessions, self.judged, self.records = [], [], [], []
-        self.tools = {tool.name: tool for tool in TOOLS}
-        self._rules, self._judge, self.risk = read_rules(rules, self.tools), self, None
+        self._decider = SimpleNamespace(tools={tool.name: tool for tool in TOOLS}, risk=risk, decide=self._judge)
+        self._rules = read_rules(rules, self._decider.tools)
 
-    def __call__(self, state):
-        self.judged.append(state)
+    def _judge(self, state):
+        self.judged.append(state.source)
         return SimpleNamespace(done=self.done.pop(0) if self.done else 1.0)
 
     def decide(self, state, *, session):

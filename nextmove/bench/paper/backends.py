@@ -88,7 +88,7 @@ class Server:
 
     def probabilities(self, messages: list[Message], options: Options) -> dict[str, float]:
         try:
-            answers = self._remote._ask({"messages": messages}, time.monotonic() + _TIMEOUT, _choice(options))
+            answers = self._remote.ask({"messages": messages}, time.monotonic() + _TIMEOUT, _choice(options))
         except Exception as error:
             remedy = "Give the URL of a running Jev-compatible server, and key_env=VARIABLE if it needs a key."
             raise NextmoveError(f"--backend: the server failed: {first_line(error)}. {remedy}") from None

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from nextmove.agent.calls import call_message
-from nextmove.agent.llm import Completion, Message, OpenAILLM
+from nextmove.agent.llm import Completion, Message
+from nextmove.agent.openai_llm import OpenAILLM
 from nextmove.bench.paper.endpoints import read_endpoint
 from nextmove.bench.paper.plan import Plan
 from nextmove.bench.world.stand_ins import Profile, StandIn

@@ -26,4 +26,6 @@ def make_gate(backend: Model | str, tau: float, kind: type[Gate] = Gate, **overr
 
 
 def make_agent(gate: Gate, world: World, strong: LLM, cheap: LLM | None, second_opinion: bool) -> Agent:
-    return Agent(gate, world.functions, strong, cheap, second_opinion=second_opinion)
+    return Agent(
+        gate, world.functions, strong, cheap, second_opinion=second_opinion, cut_tools=True
+    )  # as the paper does

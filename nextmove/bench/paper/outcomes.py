@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from nextmove.agent.calls import calls_of, text_of
-from nextmove.agent.runs import Run, Step
+from nextmove.agent.runs import Run, Taken
 from nextmove.bench.paper.backends import Guess
 from nextmove.bench.world.judge import RouterScores, judge, router_scores
 from nextmove.bench.world.probes import Probe, probes
@@ -15,7 +15,7 @@ from nextmove.conversation.events import REPLY
 
 class Decision(NamedTuple):
     probe: Probe
-    step: Step
+    step: Taken
     guess: Guess | None  # the model's top action, whoever took the step
     error: Error | None  # in the step as it was taken, arguments included
 
@@ -59,7 +59,7 @@ def probe_record(probe: Probe) -> dict[str, Any]:
     return place | {"kind": situation.kind, "valid_actions": sorted(situation.valid_tools)}
 
 
-def _decision(probe: Probe, step: Step) -> Decision:
+def _decision(probe: Probe, step: Taken) -> Decision:
     taken = [(call.tool, call.arguments or {}) for call in calls_of(step.message)]
     # Later calls of one step are made in later states, so the first stands for it.
     error = probe.situation.error(*(taken or [(REPLY, {"text": text_of(step.message)})])[0])

@@ -10,7 +10,7 @@ from nextmove.agent.reflexion import Reflexion
 from nextmove.agent.runs import Run
 from nextmove.bench.world.catalog import CATALOG, TOOLS
 from nextmove.bench.world.world import World
-from nextmove.gate.decider import Judge
+from nextmove.gate.decider import Backend, Decider
 from nextmove.gate.gate import Gate
 from nextmove.gate.results import Escalate, Narrow, Result
 
@@ -20,7 +20,7 @@ class NoGate(Gate):
 
     def __init__(self, escalates: Callable[[list[Message]], bool] = lambda _: True) -> None:
         self._escalates, self._watch = escalates, None
-        self._judge = cast(Judge, SimpleNamespace(tools={tool.name: tool for tool in CATALOG}))
+        self._decider = Decider(cast(Backend, SimpleNamespace(gate={})), CATALOG)
 
     def decide(self, state: Any, *, session: str | None = None) -> Result:
         if self._escalates(state["messages"]):
@@ -33,6 +33,6 @@ class NoGate(Gate):
 
 def play(world: World, strong: LLM, cheap: LLM | None = None, gate: Gate | None = None) -> Run:
     """Until the user has nothing more to say. The run counts every turn, and the world is left as it ended."""
-    agent = Agent(gate or NoGate(), world.functions, strong, cheap)
+    agent = Agent(gate or NoGate(), world.functions, strong, cheap, cut_tools=True)
     one_trial = Reflexion(agent, world.reset, evaluator=lambda _: True, max_trials=1)
     return one_trial.run(world.opening, user=world.user)[0].run

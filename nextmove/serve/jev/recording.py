@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nextmove.conversation.events import REPLY
+from nextmove.conversation.states import State
 from nextmove.gate.log import Recorder
 from nextmove.gate.results import Escalate, Result
 from nextmove.model.folder import Manifest
@@ -21,7 +22,9 @@ class Recording:
         self._recorder = Recorder(path)
         self._warned = False
 
-    def add(self, ask: Ask, answers: dict[str, Answer], gate: Result | None, model: Manifest, seconds: float) -> None:
+    def add(
+        self, ask: Ask, state: State, answers: dict[str, Answer], gate: Result | None, model: Manifest, seconds: float
+    ) -> None:
         """Never fails. Call it before responding, so that an agent's steps are in order whichever worker has them."""
         if ask.fill:  # under a tau of its own a gate may have made any of its steps, whatever the result here
             if not self._warned:
@@ -43,6 +46,6 @@ class Recording:
         try:
             # The option for replying may have any name, and only the probabilities tell it from a tool.
             offered = {name: text for name, text in options.items() if name in gate.probabilities}
-            self._recorder.add(ask.state, gate, offered, seconds, model.tools)
+            self._recorder.add(state, gate, offered, seconds, model.tools)
         except Exception as error:  # its message might quote the state
             logger.warning("A state was not recorded: %s.", type(error).__name__)

@@ -6,11 +6,9 @@ import numpy as np
 import orjson
 
 from nextmove.errors import QuestionError
-from nextmove.model.questions import Question, check_state, parse_questions
+from nextmove.model.questions import LONG_CONTEXT_HEADER, Question, check_state, parse_questions
 from nextmove.serve.refusals import Refusal
 
-LONG_CONTEXT_HEADER = "TypeSafe-Danger-Zone-Long-Context"
-FILL_HEADER = "X-Nextmove-Fill"
 MAX_TOKENS, MAX_TOKENS_WITH_ONE_QUESTION, MAX_TOKENS_LONG = 65_536, 32_768, 262_144
 MAX_QUESTIONS, MAX_OPTIONS_IN_ALL = 1024, 16_384
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from nextmove.agent.calls import Functions
-from nextmove.agent.llm import Message
+from nextmove.agent.llm import LLM, Message
+from nextmove.agent.runs import Author
 from nextmove.conversation import openai_chat
 from nextmove.conversation.states import as_json
 from nextmove.errors import NextmoveError
@@ -35,12 +36,18 @@ def checked_count(name: str, value: int, least: int = 1) -> int:
     return value
 
 
-def checked_second_opinion(wanted: bool, cheap: object) -> bool:
-    if wanted not in (True, False):
-        raise NextmoveError(f"`second_opinion` is {wanted!r}. Give True or False.")
-    if wanted and cheap is None:
-        raise NextmoveError("`second_opinion` comes from the cheap LLM. Give one as `cheap`.")
-    return wanted
+def checked_switch(name: str, value: bool) -> bool:
+    if value not in (True, False):
+        raise NextmoveError(f"`{name}` is {value!r}. Give True or False.")
+    return value
+
+
+def checked_llms(strong: LLM, cheap: LLM | None) -> dict[Author, LLM]:
+    llms: dict[Author, LLM] = {"strong": strong} if cheap is None else {"strong": strong, "cheap": cheap}
+    for name, llm in llms.items():
+        if not callable(getattr(llm, "complete", None)):
+            raise NextmoveError(f"`{name}` has no `complete` method. Give an LLM, such as an `OpenAILLM`.")
+    return llms
 
 
 def checked_messages(messages: Sequence[Message]) -> list[Message]:

@@ -1,0 +1,50 @@
+"""The gate's result for a request in Jev's form, and what a remote `Gate` needs to decide by itself."""
+
+from dataclasses import replace
+from typing import Any
+
+from nextmove.conversation.events import REPLY, Tool
+from nextmove.conversation.states import State
+from nextmove.gate.decider import Decider
+from nextmove.gate.local import Local
+from nextmove.gate.policy import Forecast, ranked
+from nextmove.gate.results import Result
+from nextmove.model.engine import Engine
+from nextmove.model.questions import Answer, Question
+
+SENT = ("risk", "write_risk", "thresholds", "rules")  # of the manifest's `gate`, in `x_policy`
+
+
+def answer_and_gate(
+    engine: Engine, state: State, questions: dict[str, Question], fill: bool = False
+) -> tuple[dict[str, Answer], Result | None]:
+    """With `fill`, the answer on the next action also has `x_filling` and `x_policy`."""
+    answers, scored = engine.answer_and_forecast(state, questions)
+    if scored is None:
+        return answers, None
+    backend = Local(engine)
+    listed = {tool.name: tool for tool in state.tools}
+    names = [name for name in scored.probabilities if name != REPLY]
+    tools = {name: _as_listed(backend.known.get(name), listed.get(name)) or Tool(name) for name in names}
+    forecast = backend.completed(state, tools.values(), scored)
+    if fill:
+        answers[scored.question] |= _for_a_gate(forecast, tools)
+    return answers, Decider(backend).result(state, tools.values(), forecast)
+
+
+def _as_listed(known: Tool | None, listed: Tool | None) -> Tool | None:
+    """A question has only names, so the state's own list or the model says the rest. The model says what reads."""
+    if known is None or listed is None:
+        return known or (listed and replace(listed, read_only=False))
+    description, parameters = listed.description or known.description, listed.parameters or known.parameters
+    return replace(known, description=description, parameters=parameters)
+
+
+def _for_a_gate(forecast: Forecast, tools: dict[str, Tool]) -> dict[str, Any]:
+    top = ranked(forecast.probabilities)[0]
+    filling = forecast.fill(tools[top]) if top != REPLY else None
+    policy = {key: forecast.gate[key] for key in SENT if key in forecast.gate}
+    return {
+        "x_filling": {top: filling._asdict()} if filling else {},
+        "x_policy": policy | {"doubt": forecast.doubt, "unfamiliar": forecast.unfamiliar},
+    }
