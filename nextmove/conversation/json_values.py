@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from nextmove.errors import NextmoveError
 
 MOST_LEVELS = 256
+_OPENING = re.compile(r"\s*[\[{]")
 _ANY_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 # An escaped backslash or a whole surrogate pair, which are kept, or else half of a pair.
 _SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE)
@@ -20,6 +21,19 @@ def check_nesting(value: Any) -> None:
         if not (level := gc.get_referents(*level)):  # what the lists and objects hold, without a loop in Python
             return
     raise RecursionError
+
+
+def is_too_deep(text: str) -> bool:
+    """Whether a text is JSON that nests past the limit."""
+    if not _OPENING.match(text) or text.count("[") + text.count("{") <= MOST_LEVELS:
+        return False
+    try:
+        check_nesting(DECODER.decode(text))
+    except ValueError:
+        return False
+    except RecursionError:
+        return True
+    return False
 
 
 def _refuse(constant: str) -> NoReturn:

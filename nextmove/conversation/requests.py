@@ -5,6 +5,7 @@ from typing import Any
 from nextmove.conversation.dialects import speaker
 from nextmove.conversation.dialects.chat import Message, parts_of
 from nextmove.conversation.json_values import first, name_in, refuse_cut, unpacked
+from nextmove.conversation.receipts import NO_RECEIPT, receipt_in
 from nextmove.conversation.transcripts import Transcript
 from nextmove.errors import NextmoveError
 
@@ -83,6 +84,7 @@ def unwrap(record: dict[str, Any]) -> Transcript | None:
     if not transcript.id and transcript.task and "trial" in record:
         transcript.id = f"{transcript.task}-{name_in(record, 'trial')}"
     transcript.aliases = [name_in(record, "run_id")]  # no id, as it may name a whole experiment
+    transcript.receipt = receipt_in(record).over(receipt_in(request) if request is not record else NO_RECEIPT)
     transcript.unfinished = record.get("completed") is False
     if response is not None or transcript.previous or transcript.is_held or request is record.get("request"):
         transcript.is_call, transcript.response = True, response

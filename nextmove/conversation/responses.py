@@ -5,6 +5,7 @@ from typing import Any
 from nextmove.conversation.dialects import speaker
 from nextmove.conversation.dialects.chat import Message
 from nextmove.conversation.json_values import first, name_in, refuse_cut, unpacked
+from nextmove.conversation.receipts import receipt_in
 from nextmove.conversation.requests import is_message
 from nextmove.conversation.transcripts import Transcript
 
@@ -46,6 +47,7 @@ def _is_content(value: Any) -> bool:
 
 
 def _note_details(response: dict[str, Any], transcript: Transcript) -> None:
+    transcript.receipt = transcript.receipt.with_providers(receipt_in(response))
     if response.get("finish_reason") == "length" or response.get("status") == "incomplete":
         transcript.unfinished = True
     if response.get("object") == "response" or ("id" in response and "output" in response):

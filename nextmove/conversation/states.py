@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from nextmove.conversation import openai_chat
 from nextmove.conversation.dialects import translate
 from nextmove.conversation.events import REPLY, Event, Tool
-from nextmove.conversation.json_values import first, parse_json
+from nextmove.conversation.json_values import first, is_too_deep, parse_json
 from nextmove.conversation.openai_chat import as_text, call_event
 from nextmove.conversation.requests import (
     HISTORY_KEYS,
@@ -41,13 +42,16 @@ class State(NamedTuple):
     source: Any = None  # as it was sent, for the questions that point into it
     joined: frozenset[int] = frozenset()  # the positions of calls made in one turn with the call before
     tools: tuple[Tool, ...] = ()  # with their schemas, where the state lists them
+    unreadable: bool = False  # it, or a result of its last turn, is nested too deeply to be read whole
 
 
 def read_state(state: Any) -> State:
     """Read any JSON. What is neither messages, in any dialect, nor the router's form is one user message."""
     read = _read(state)
     listed = first(state, *TOOL_KEYS) or first(first(state, "agent"), "tool_definitions")
-    return read._replace(source=state, tools=merged_tools(_tools(listed), read.tools))
+    latest = takewhile(lambda event: event.kind in ("call", "aside"), reversed(read.events))
+    unreadable = read.unreadable or any(is_too_deep(event.text) for event in latest)
+    return read._replace(source=state, tools=merged_tools(_tools(listed), read.tools), unreadable=unreadable)
 
 
 def _tools(listed: Any) -> tuple[Tool, ...]:
@@ -68,7 +72,7 @@ def _read(state: Any) -> State:
             state = {key: value for key, value in state.items() if key != "tools"}  # a catalog is no part of a request
         return State((Event("user", as_text(state)),), malformed=malformed, opaque=not isinstance(state, str))
     except RecursionError:  # a parser can accept deeper nesting than Python can write out again
-        return State((Event("user", ""),), partial=True)
+        return State((Event("user", ""),), partial=True, unreadable=True)
 
 
 def _as_chat(state: Any) -> State | None:
@@ -76,7 +80,9 @@ def _as_chat(state: Any) -> State | None:
         if isinstance(state, list) and state:
             return _read_chat({"messages": state}, "messages")
         return _read_chat(state, key) if isinstance(state, dict) and (key := _history_key(state)) else None
-    except NextmoveError:
+    except NextmoveError as error:
+        if isinstance(error.__context__, RecursionError):
+            raise error.__context__ from None
         return None
 
 
@@ -89,22 +95,32 @@ def as_json(state: Any) -> Any:
     return state
 
 
-def chat_state(events: Sequence[Event]) -> dict[str, Any]:
-    """The `{"messages": [...]}` state that reads back as these events. Each call gets a turn of its own."""
+def chat_state(
+    events: Sequence[Event], joined: Container[int] = (), marks: Mapping[int, dict[str, Any]] | None = None
+) -> dict[str, Any]:
+    """The `{"messages": [...]}` state that reads back as these events.
+
+    A call gets a turn of its own unless it is `joined`. `marks` has further keys for the message of a turn's position.
+    """
     messages: list[dict[str, Any]] = []
+    turn: dict[str, Any] = {}
     for position, event in enumerate(events):
+        if event.kind == "reply" or (event.kind == "call" and position not in joined):
+            turn = {"role": "assistant", "content": event.text if event.kind == "reply" else None}
+            turn |= marks.get(position, {}) if marks else {}
+            messages.append(turn)
         if event.kind == "call":
             function = {"name": event.tool, "arguments": event.arguments}
             call = {"id": f"call_{position}", "type": "function", "function": function}
-            messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+            turn.setdefault("tool_calls", []).append(call)
             messages.append({"role": "tool", "tool_call_id": call["id"], "content": event.text})
         elif event.kind == "aside" and events[position - 1].kind == "reply":  # that reply was logged as a call
             function = {"name": REPLY, "arguments": events[position - 1].text}
-            messages[-1] |= {"content": event.text, "tool_calls": [{"type": "function", "function": function}]}
+            turn |= {"content": event.text, "tool_calls": [{"type": "function", "function": function}]}
         elif event.kind == "aside":
-            messages[-2]["content"] = event.text
-        else:
-            messages.append({"role": "assistant" if event.kind == "reply" else event.kind, "content": event.text})
+            turn["content"] = event.text
+        elif event.kind != "reply":
+            messages.append({"role": event.kind, "content": event.text})
     return {"messages": messages}
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from nextmove.conversation.receipts import NO_RECEIPT, Receipt
+
 
 @dataclass
 class Transcript:
@@ -31,6 +33,7 @@ class Transcript:
     results: Sequence[dict[str, Any]] = ()  # of the last turn's calls, for when no later call gives them
     sequel: Path | None = None  # the file in which it goes on
 
+    receipt: Receipt = NO_RECEIPT  # of the call. Of a whole episode, only the LLM's name counts.
     unfinished: bool = False
     verdict: str = ""  # a key that looks like an outcome, but need not be one
     failed: bool = False  # by the log's own word, which a reward overrules

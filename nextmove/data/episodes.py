@@ -1,11 +1,12 @@
 """What every log dialect is read into: episodes of events, and the decisions in them."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
 from nextmove.conversation.events import REPLY, Event, Tool
+from nextmove.conversation.receipts import Receipt
 
 FINISHING_TOOLS = frozenset({"finish", "Finish", "final_answer", "final_result", "mark_task_complete"})
 
@@ -36,6 +37,9 @@ class Episode:
     # Positions from a decision log. The gate's own choices teach nothing, and those that it passed on are not typical.
     unchecked: frozenset[int] = frozenset()
     unsampled: frozenset[int] = frozenset()
+    # What the log says of the LLM. A receipt goes by its turn's position. Neither tells two episodes apart.
+    receipts: Mapping[int, Receipt] = field(default_factory=dict, compare=False)
+    model: str = field(default="", compare=False)
 
     def decisions(self) -> Iterator[Decision]:
         """Each call and each reply after the first user message. The task is done once no call does more work."""

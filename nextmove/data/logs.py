@@ -5,12 +5,14 @@ import logging
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from nextmove.conversation.events import Event, Tool
+from nextmove.conversation.receipts import Receipt
+from nextmove.cost import Usage
 from nextmove.data.assembly.notes import Notes
 from nextmove.data.catalogs import Catalogs, Given
 from nextmove.data.decision_log.episodes import Unfinished
@@ -40,6 +42,7 @@ class Logs:
     _rows: "Dataset" = field(repr=False)
     _catalogs: Catalogs = field(repr=False)
     _only_sampled: bool = False
+    rewarded: int = 0  # episodes whose outcome is known
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -47,11 +50,13 @@ class Logs:
     def __iter__(self) -> Iterator[Episode]:
         for batch in self._rows.iter(_BATCH):
             for row in batch["episode"]:
-                name, task, successful, unfinished, number, fields, *marks = json.loads(row)
+                name, task, successful, unfinished, number, fields, model, charges, *marks = json.loads(row)
                 events = tuple(map(Event._make, fields))
                 tools = self._catalogs.tools(number, events)
                 kind = Unfinished if unfinished else Episode
-                episode = kind(name, task, events, tools, successful, *map(frozenset, marks))
+                joined, unchecked, unsampled = map(frozenset, marks)
+                receipts = {place: Receipt(usage and Usage(*usage), *rest) for place, usage, *rest in charges}
+                episode = kind(name, task, events, tools, successful, joined, unchecked, unsampled, receipts, model)
                 yield (
                     replace(episode, unchecked=episode.unchecked | episode.unsampled) if self._only_sampled else episode
                 )
@@ -80,14 +85,16 @@ def read_logs(sources: Sources, tools: ToolFiles = None, options: Options = DEFA
             with ArrowWriter(path=file, features=features, writer_batch_size=_BATCH) as writer:
                 for episode, number in survey.run():
                     marks = map(sorted, (episode.joined, episode.unchecked, episode.unsampled))
+                    charges = [(place, *receipt) for place, receipt in episode.receipts.items()]
                     ending = (episode.successful, isinstance(episode, Unfinished))
-                    row = (episode.id, episode.task, *ending, number, episode.events, *marks)
-                    writer.write({"episode": json.dumps(row).encode()})
+                    row = (episode.id, episode.task, *ending, number, episode.events, episode.model, charges, *marks)
+                    writer.write({"episode": json.dumps(row, default=astuple).encode()})
                 writer.finalize()
         except OSError as error:
             raise NextmoveError(f"{folder}: cannot store the logs ({error}). Free space, or set TMPDIR.") from None
         rows, catalogs = Dataset.from_file(file), survey.catalogs
-        yield Logs(catalogs.union, survey.tasks, survey.decisions, survey.successful, survey.logs.files, rows, catalogs)
+        counts = (survey.tasks, survey.decisions, survey.successful)
+        yield Logs(catalogs.union, *counts, survey.logs.files, rows, catalogs, rewarded=survey.rewarded)
 
 
 def iter_episodes(sources: Sequence[Any], tools: ToolFiles = None, options: Options = DEFAULTS) -> Iterator[Episode]:
@@ -114,12 +121,14 @@ class _Survey:
         self.logs, self._given = Pass(sources, options), Given(tools)
         self.catalogs = Catalogs(self._given)
         self.tasks: set[str] = set()
-        self.decisions = self.successful = 0
+        self.decisions = self.successful = self.rewarded = 0
 
     def run(self) -> Iterator[tuple[Episode, int]]:
         """Yield each episode with the number of its catalog, and then report."""
         notes, total, bare = self.logs.notes, 0, 0
-        for episode in (found.episode for found in self.logs):
+        for found in self.logs:
+            episode = found.episode
+            self.rewarded += found.reward is not None
             if decisions := count_decisions(episode, notes):
                 self.decisions += decisions
                 self.tasks.add(episode.task)

@@ -10,11 +10,11 @@ from typing import Any
 from nextmove.conversation.dialects import dialects, format_names
 from nextmove.conversation.transcripts import Transcript
 from nextmove.data.assembly.finishing import Finisher, Found
-from nextmove.data.assembly.grouping import Bundle, Content, Gatherer, Row, contents
+from nextmove.data.assembly.grouping import Bundle, Content, Gatherer, MessageRow, contents
 from nextmove.data.assembly.joining import Threads
 from nextmove.data.assembly.notes import Notes
 from nextmove.data.assembly.outcomes import Outcomes
-from nextmove.data.assembly.segments import Origin, Reader, Reading, Run
+from nextmove.data.assembly.segments import Arrival, Origin, Segment, SegmentReader
 from nextmove.data.assembly.traces import HIDDEN, NO_CONTENT
 from nextmove.data.decision_log.lines import is_decision_log, is_decision_record
 from nextmove.data.decision_log.reader import read_decision_log
@@ -72,7 +72,7 @@ class Pass:
         self.files: list[Path] = []  # those that held logs
         self.catalog: list[Listed] = []  # the tool lists that lay among them
         self.outcomes = Outcomes(options.outcomes) if options.outcomes else None
-        self._reader, self._gatherer = Reader(options.format), Gatherer(self.notes)
+        self._reader, self._gatherer = SegmentReader(options.format), Gatherer(self.notes)
         self._threads, self._finish = Threads(self.notes.add), Finisher(self.outcomes, self.notes)
         self._seen = {file.resolve() for file in self._found}
         self._order = count()
@@ -99,7 +99,7 @@ class Pass:
 
     def _drain(self) -> Iterator[Found]:
         yield from self._bundles(self._gatherer.rest())
-        yield from self._finish.runs(self._threads.release())
+        yield from self._finish.segments(self._threads.release())
 
     def _in_memory(self) -> Iterator[Found]:
         self._number = 0
@@ -164,7 +164,7 @@ class Pass:
         if held is None:
             return False
         for place, content in enumerate(held):
-            size, is_row = record.size // len(held), isinstance(content, Row)
+            size, is_row = record.size // len(held), isinstance(content, MessageRow)
             number = max(record.array, 1) if is_row else self._number
             name = f"{record.path}:{number}" if len(self._found) > 1 else str(number)
             where = record.where + (
@@ -174,17 +174,17 @@ class Pass:
         return True
 
     def _content(self, content: Content, record: Record, origin: Origin, size: int) -> Iterator[Found]:
-        self._used += not isinstance(content, Row)
+        self._used += not isinstance(content, MessageRow)
         if not isinstance(content, Transcript):
             yield from self._bundles(self._gatherer.add(content, record, origin, size))
             return
         self._follow(content.sequel)
         try:
-            reading = self._reader.read(content, origin, size)
+            arrival = self._reader.read(content, origin, size)
         except NextmoveError as error:
             self._bad(_at(origin.where, error))
         else:
-            yield from self._finish.runs(self._threads.add(reading))
+            yield from self._finish.segments(self._threads.add(arrival))
 
     def _follow(self, sequel: Path | None) -> None:
         if sequel and not sequel.is_file():
@@ -195,20 +195,20 @@ class Pass:
 
     def _bundles(self, bundles: Sequence[Bundle]) -> Iterator[Found]:
         for bundle in bundles:
-            for reading in self._mended(bundle):
+            for arrival in self._mended(bundle):
                 self._used += 1
-                yield from self._finish.runs(self._threads.add(reading))
+                yield from self._finish.segments(self._threads.add(arrival))
 
-    def _mended(self, bundle: Bundle) -> list[Reading]:
+    def _mended(self, bundle: Bundle) -> list[Arrival]:
         """A fault is looked for in each piece alone, so that it is named by its own line."""
         try:
-            return self._readings(bundle, self.notes)
+            return self._arrivals(bundle, self.notes)
         except NextmoveError as error:
             fault = error
         sound = []
         for piece in bundle.pieces:
             try:
-                self._readings(replace(bundle, pieces=[piece]), Notes())
+                self._arrivals(replace(bundle, pieces=[piece]), Notes())
                 sound.append(piece)
             except NextmoveError as error:
                 self._bad(_at(piece.where, error))
@@ -217,18 +217,18 @@ class Pass:
             return []
         return self._mended(replace(bundle, pieces=sound)) if sound else []
 
-    def _readings(self, bundle: Bundle, notes: Notes) -> list[Reading]:
+    def _arrivals(self, bundle: Bundle, notes: Notes) -> list[Arrival]:
         transcripts, (order, where, name) = bundle.transcripts(self._options.format, notes), bundle.origin
         size = bundle.size // max(len(transcripts), 1)
         origins = (Origin((order[0], place), where, name) for place in count())
-        readings = map(self._reader.read, transcripts, origins, repeat(size))
+        arrivals = map(self._reader.read, transcripts, origins, repeat(size))
         kept = []
-        for reading in readings:
-            run = reading.run
-            if run.about.is_call and _is_blank(run):
+        for arrival in arrivals:
+            segment = arrival.segment
+            if segment.about.is_call and _is_blank(segment):
                 notes.add(NO_CONTENT, where)
-            elif run.about.is_call or any(event.kind != "system" for event in run.events):  # not mere bookkeeping
-                kept.append(reading)
+            elif segment.about.is_call or any(event.kind != "system" for event in segment.events):
+                kept.append(arrival)
         return kept
 
     def _unparsed(self, error: NextmoveError) -> None:
@@ -241,10 +241,10 @@ class Pass:
         self.notes.add("broken records skipped", error, times)
 
 
-def _is_blank(run: Run) -> bool:
+def _is_blank(segment: Segment) -> bool:
     """Some tracers keep the shape of the messages when they are told to leave out the content."""
-    said = {event.text for event in run.events if event.kind == "user"}
-    return bool(said) and said <= {"", HIDDEN} and not run.skipped
+    said = {event.text for event in segment.events if event.kind == "user"}
+    return bool(said) and said <= {"", HIDDEN} and not segment.skipped
 
 
 def _rows(sources: Iterable[Any]) -> Iterable[Any]:

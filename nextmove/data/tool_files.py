@@ -11,7 +11,6 @@ from nextmove.conversation.json_values import first
 from nextmove.conversation.tools import (
     TOOLS_REMEDY,
     distinct_tools,
-    parse_tools,
     tool_bodies,
     tool_entries,
     tool_of,
@@ -21,8 +20,9 @@ from nextmove.errors import NextmoveError
 
 logger = logging.getLogger("nextmove")
 ToolFiles = Path | Sequence[Path] | None
+CONFIRMED, NOTE = "confirmed", "note"  # the keys of a file of guessed hints
 _LISTING_KEYS = frozenset({"jsonrpc", "id", "result", "tools", "nextCursor", "_meta", "resultType"})
-_LISTING_KEYS |= {"ttlMs", "cacheScope"}
+_LISTING_KEYS |= {"ttlMs", "cacheScope", CONFIRMED, NOTE}
 
 
 class Listed(NamedTuple):
@@ -60,11 +60,17 @@ def read_listed(files: ToolFiles) -> list[Listed]:
     return found
 
 
-def listed_in(value: Any, path: Path) -> list[Listed]:
-    tools = (
-        Listed(tool_of(body), body["annotations"], path.name.partition(".")[0])
-        for body in tool_bodies(tool_entries(value))
-    )
+def listed_in(value: Any, path: Path, guesses: bool = False) -> list[Listed]:
+    """Hints that nobody has confirmed are left out, unless the `guesses` are asked for."""
+    bodies = tool_bodies(tool_entries(value))
+    if (confirmed := first(value, CONFIRMED)) not in (None, True, False):
+        raise NextmoveError(f"`{CONFIRMED}` is {confirmed!r}. Write true or false, without quotes.")
+    if confirmed not in (None, True) and not guesses:
+        logger.warning(
+            '%s: its hints are guesses, and are not used. Check them, and set "%s" to true.', path, CONFIRMED
+        )
+        bodies = (body | {"annotations": {}} for body in bodies)
+    tools = (Listed(tool_of(body), body["annotations"], path.name.partition(".")[0]) for body in bodies)
     return [listed for listed in tools if listed.tool.name != REPLY]
 
 
@@ -72,7 +78,8 @@ def given_tools(tools: Any) -> tuple[Tool, ...]:
     """Tools as a program has them: a file's path, an OpenAI or MCP list, or an MCP listing."""
     if isinstance(tools, str | os.PathLike):
         return read_tools(Path(tools))
-    listed = parse_tools(list(tools) if isinstance(tools, list | tuple) else tool_entries(tools))
+    listing = {"tools": [*tools]} if isinstance(tools, list | tuple) else tools
+    listed = distinct_tools(each.tool for each in listed_in(listing, Path("the given tools")))
     if not listed:
         raise NextmoveError(f"There are no tools. {TOOLS_REMEDY}")
     return listed

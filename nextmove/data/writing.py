@@ -4,14 +4,20 @@ import json
 from typing import Any
 
 from nextmove.conversation.events import Tool
+from nextmove.conversation.receipts import receipt_json
 from nextmove.conversation.states import chat_state
+from nextmove.data.decision_log.episodes import Unfinished
 from nextmove.data.episodes import Episode
 
 
 def episode_line(episode: Episode, **extra: object) -> str:
-    tools = [*map(tool_entry, episode.tools)]
-    record = {"id": episode.id, "task_id": episode.task, "reward": int(episode.successful), **extra, "tools": tools}
-    return json.dumps(record | chat_state(episode.events), separators=(",", ":")) + "\n"
+    named = {"model": episode.model} if episode.model else {}
+    record = {"id": episode.id, "task_id": episode.task, "reward": int(episode.successful), **named, **extra}
+    record |= {"completed": False} if isinstance(episode, Unfinished) else {}
+    marks = {place: receipt_json(receipt) for place, receipt in episode.receipts.items()}
+    marks |= {place: marks.get(place, {}) | {"weight": 0} for place in episode.unchecked}
+    record |= {"tools": [*map(tool_entry, episode.tools)]} | chat_state(episode.events, episode.joined, marks)
+    return json.dumps(record, separators=(",", ":")) + "\n"
 
 
 def tool_entry(tool: Tool) -> dict[str, Any]:

@@ -130,3 +130,18 @@ def test_a_catalog_beside_a_request_of_no_known_form_is_not_read_as_its_text():
     state = read_state({"request": "Weigh it.", "tools": [{"name": "weigh", "parameters": {"type": "object"}}]})
     assert ([tool.name for tool in state.tools], "object" in state.events[0].text) == (["weigh"], False)
     assert "hammer" in read_state({"request": "Pack these.", "tools": [{"name": "hammer"}]}).events[0].text
+
+
+@pytest.mark.parametrize("depth", [300, 1000, 100_000])
+def test_a_result_that_is_nested_too_deeply_is_marked(depth):
+    deep = []
+    for _ in range(depth):
+        deep = [deep]
+    asked = {"role": "user", "content": "Go."}
+    for result in (deep, {"a": deep}, "[" * depth + "]" * depth):
+        chat = [{"role": "assistant", "tool_calls": [{"function": {"name": "a"}}]}, {"role": "tool", "content": result}]
+        use, answer = {"type": "tool_use", "name": "a"}, {"type": "tool_result", "content": result}
+        blocks = [{"role": "assistant", "content": [use]}, {"role": "user", "content": [answer]}]
+        router = {"user_request": "Go.", "actions_taken": [{"tool": "a", "result": result}]}
+        assert all(read_state(state).unreadable for state in ([asked, *chat], [asked, *blocks], router))
+    assert not read_state([asked, chat[0], {"role": "tool", "content": str([[]] * depth)}]).unreadable

@@ -116,7 +116,7 @@ def test_an_episode_reads_back_whole(path, form, session):
     [episode] = read(path)
     assert episode.events == read_state(messages).events[form is as_router :]
     assert episode.tools == TOOLS
-    assert episode.task == (session or messages[1]["content"])
+    assert episode.task == (session or f"{messages[1]['content']}\nCard 1.")
     assert [len(each.calls) for each in episode.turns()] == [0, 1, 2, 0]
     assert [each.done for each in episode.decisions()] == [False] * 4 + [True]
 

@@ -181,7 +181,7 @@ def test_jsonl_and_states_need_only_the_standard_library(tmp_path):
 import pathlib, sys
 sys.modules.update(datasets=None, ijson=None, orjson=None)
 from nextmove.data.logs import iter_episodes
-from nextmove.data.states import chat_state, read_state
+from nextmove.conversation.states import chat_state, read_state
 from nextmove.data.synthetic import write_synthetic_log
 write_synthetic_log(path := pathlib.Path(sys.argv[1]), tasks=1, seed=0)
 assert [read_state(chat_state(run.events)).events == run.events for run in iter_episodes([path])] == [True, True]
@@ -192,7 +192,7 @@ assert [read_state(chat_state(run.events)).events == run.events for run in iter_
 @pytest.mark.parametrize("chunk", [1, 7, 1 << 16])
 @pytest.mark.parametrize("form", ["{0}\n", "[{0}]", '{0}\n{{"id": "\\ude00", "mess'])
 def test_half_an_emoji_is_read(tmp_path, monkeypatch, form, chunk):
-    monkeypatch.setattr(json_files, "_CHUNK", chunk)
+    monkeypatch.setattr(json_files, "CHUNK", chunk)
     call = {"function": {"name": "a", "arguments": json.dumps({"x": "\ud83d"})}}
     messages = [{"role": "user", "content": "\ude00 😀 \\ud83d \ud83dé"}, {"role": "assistant", "tool_calls": [call]}]
     with read_logs([write(tmp_path / "log.json", form.format(json.dumps({"messages": messages})).encode())]) as logs:

@@ -6,16 +6,16 @@ from copy import deepcopy
 
 import pyarrow as pa
 import pytest
-import test_containers as spans
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
+from nextmove.conversation.json_values import MOST_LEVELS
 from nextmove.conversation.states import read_state
 from nextmove.data.files import json_files, records
 from nextmove.data.files import parquet as columns
-from nextmove.data.files.records import MOST_LEVELS
 from nextmove.errors import NextmoveError
+from tests.data import test_containers as spans
 from tests.support import in_dialects as form
 from tests.support.in_dialects import LOAN, WRITERS, calls_to_model, is_the_loan, read, write
 
@@ -69,7 +69,7 @@ def test_a_broken_line_is_named_or_skipped(tmp_path, bad, place):
 
 @pytest.mark.parametrize("chunk", [5, 1 << 16])
 def test_a_broken_item_of_an_array_is_skipped(tmp_path, monkeypatch, chunk):
-    monkeypatch.setattr(json_files, "_CHUNK", chunk)
+    monkeypatch.setattr(json_files, "CHUNK", chunk)
     text = json.dumps([A, B, C], indent=2).replace('"B"', "B")
     with pytest.raises(NextmoveError, match=f"line {text[: text.index('B,')].count(chr(10)) + 1}: not valid JSON"):
         read(saved(tmp_path, text))
@@ -224,3 +224,14 @@ def test_damaged_bytes_give_episodes_or_our_own_error(tmp_path_factory, rng):
         + content[start + rng.choice([0, 1, 99, 10**6]) :]
     )
     check(saved(tmp_path_factory.getbasetemp(), content))
+
+
+@pytest.mark.parametrize("layout", ["{0}\n{1}\n{2}\n", "[{0},{1},{2}]", "[\n{0},\n{1},\n{2}\n]"])
+def test_a_bad_byte_spoils_only_its_record(tmp_path, layout):
+    records = (json.dumps({"id": name, "messages": [{"role": "user", "content": f"caf{name}"}]}) for name in "ABC")
+    path = tmp_path / "log.json"
+    path.write_bytes(layout.format(*records).encode().replace(b"cafB", b"caf\xe9"))
+    episodes, skipped = read(path, skip_bad=True)
+    assert ([episode.id for episode in episodes], skipped) == (["A", "C"], {"broken records skipped": 1})
+    with pytest.raises(NextmoveError, match=r"not valid JSON in UTF-8 \(the byte 0xe9"):
+        read(path)

@@ -5,6 +5,8 @@ import openai
 import pytest
 from openai.types import Decision
 
+from nextmove.conversation.events import Event
+from nextmove.conversation.states import read_state
 from nextmove.model.questions import DONE, NEXT_ACTION
 from nextmove.serve.jev.openai_decisions import error_body, to_jev
 from nextmove.serve.jev.request import LONG_CONTEXT_HEADER, read_request
@@ -94,7 +96,7 @@ def test_a_boolean_is_not_the_string_that_spells_it(client, values):
     assert sum(shares.values()) == pytest.approx(1, abs=0.001)
 
 
-def test_the_calls_and_remarks_of_a_turn_become_one_message():
+def test_the_calls_and_remarks_of_a_turn_become_one_turn():
     parts = [{"type": "input_text", "text": "Find"}, {"type": "input_json", "data": {"id": 1}}]
     sent = [
         {"role": "user", "content": parts},
@@ -107,18 +109,16 @@ def test_the_calls_and_remarks_of_a_turn_become_one_message():
         OUTPUT,
         {"type": "message", "role": "assistant", "content": "Done."},
     ]
-    calls = [
-        {"id": "a", "type": "function", "function": {"name": "find", "arguments": "{}"}},
-        {"id": "b", "type": "function", "function": {"name": "shell", "arguments": "ls"}},
-    ]
-    assert to_jev(body(input=sent))["state"]["messages"] == [
-        {"role": "user", "content": 'Find\n{"id":1}'},
-        {"role": "assistant", "content": "No."},
-        {"role": "assistant", "content": "Looking.\nWait.", "tool_calls": calls},
-        {"role": "tool", "tool_call_id": "b", "content": "Find"},
-        {"role": "tool", "tool_call_id": "a", "content": "found"},
-        {"role": "assistant", "content": "Done."},
-    ]
+    state = read_state(to_jev(body(input=sent))["state"])
+    assert state.joined == {3}
+    assert state.events == (
+        Event("user", 'Find\n{"id":1}'),
+        Event("reply", "No."),
+        Event("call", "found", "find", "{}"),
+        Event("call", "Find", "shell", "ls"),
+        Event("aside", "Looking.\nWait."),
+        Event("reply", "Done."),
+    )
 
 
 @pytest.mark.parametrize(

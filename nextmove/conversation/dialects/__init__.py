@@ -11,10 +11,11 @@ from typing import Any
 from nextmove.conversation.dialects.chat import Chat, Dialect
 from nextmove.conversation.json_values import unpacked
 from nextmove.conversation.openai_chat import are_plain
+from nextmove.conversation.receipts import receipt_in
 from nextmove.errors import NextmoveError, first_line
 
 CHAT = "openai_chat"
-_MISSHAPEN = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
+_MISSHAPEN = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
 @cache
@@ -51,8 +52,13 @@ def translate(messages: Any, skipped: Counter[str], name: str | None = None) -> 
     for number, message in enumerate(map(unpacked, messages), 1):
         if dialect := speaker(message, name):
             found = found or dialect
-            with well_formed(f"message {number}", f"as {dialect.title}"):
+            written = chat.written
+            try:  # not `well_formed`, which would take as long as the translation
                 dialect.translate(message, chat)
+            except _MISSHAPEN as error:
+                raise _misshapen(f"message {number}", f"as {dialect.title}", error) from None
+            if chat.written > written:
+                chat.charge(receipt_in(message))
         elif name and name != CHAT and (other := speaker(message)):
             raise NextmoveError(f"message {number} is in the format {other.name}, not {name}. Leave out --format.")
         else:
@@ -66,7 +72,11 @@ def well_formed(what: str, form: str) -> Iterator[None]:
     try:
         yield
     except _MISSHAPEN as error:
-        problem = f"it has no {error}" if isinstance(error, KeyError) else first_line(error)
-        raise NextmoveError(f"{what} is not well formed {form} ({problem}). Repair or remove it.") from None
-    except RecursionError:  # text within a record may nest deeper than the record does
-        raise NextmoveError(f"{what} is nested too deeply. Flatten or remove it.") from None
+        raise _misshapen(what, form, error) from None
+
+
+def _misshapen(what: str, form: str, error: Exception) -> NextmoveError:
+    if isinstance(error, RecursionError):  # text within a record may nest deeper than the record does
+        return NextmoveError(f"{what} is nested too deeply. Flatten or remove it.")
+    problem = f"it has no {error}" if isinstance(error, KeyError) else first_line(error)
+    return NextmoveError(f"{what} is not well formed {form} ({problem}). Repair or remove it.")

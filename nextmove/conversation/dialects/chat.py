@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from nextmove.conversation.failures import has_failed
 from nextmove.conversation.json_values import first
 from nextmove.conversation.openai_chat import content_text
+from nextmove.conversation.receipts import NO_RECEIPT, Receipt
 from nextmove.conversation.transcripts import Transcript
 
 Message = dict[str, Any]
+RECEIPT = "nextmove.receipt"  # the key under which a translated message has its own
 
 _REASONING = ("reasoning", "thinking", "redacted_thinking", "reasoning_text", "reasoning-file", "redacted-reasoning")
 _CUT_SHORT = ("length", "max_tokens", "pause_turn", "incomplete", "content_filter", "error", "MAX_TOKENS")
@@ -23,6 +24,8 @@ class Chat:
         self.tools: list[Any] = []  # those that the messages themselves list
         self.session = ""
         self.unfinished = False
+        self.written = 0  # how often the assistant's messages have been added to
+        self.model = ""  # where a row of settings names it
         self._role, self._marks = "user", dict[str, Any]()
         self._open: Message | None = None
         self._turn: tuple[object, Message | None] = (None, None)  # the latest assistant message, and its id
@@ -40,6 +43,11 @@ class Chat:
         turn = self._open if self._role == "assistant" else None
         if turn is None or (with_text and not turn["tool_calls"] and self._text(turn["content"]).strip()):
             self.begin("assistant")
+
+    @property
+    def is_reply(self) -> bool:
+        """Whether the open message is the assistant's, with no call so far."""
+        return self._role == "assistant" and self._open is not None and not self._open["tool_calls"]
 
     def content(self, content: Any) -> None:
         for part in parts_of(content) or [{"type": "text"}]:
@@ -74,6 +82,11 @@ class Chat:
         self.messages.append({"role": "tool", "tool_call_id": call_id, "name": name, "content": text})
         self._open = None
 
+    def charge(self, receipt: Receipt) -> None:
+        """For the assistant's latest turn. Of the rows of one turn, the last has the final count."""
+        if (turn := self._turn[1]) is not None and receipt != NO_RECEIPT:
+            turn[RECEIPT] = Receipt(receipt.usage).over(turn.get(RECEIPT, NO_RECEIPT)).over(receipt)
+
     def stopped(self, reason: Any) -> None:
         self.unfinished = reason in _CUT_SHORT
 
@@ -87,6 +100,7 @@ class Chat:
             self._open = None
 
     def _message(self) -> Message:
+        self.written += self._role == "assistant"
         if self._open is None:
             self._open = {"role": self._role, "content": [], "tool_calls": [], **self._marks}
             self.messages.append(self._open)
@@ -108,7 +122,7 @@ class Dialect(NamedTuple):
     speaks: Callable[[Message], bool]  # whether a message has a mark that no other dialect gives it
     translate: Callable[[Message, Chat], None]
     # What follows is for a dialect that has them: its own kind of file, rows that make up a conversation, and spans.
-    unwrap: Callable[[dict[str, Any], Path], Iterable[Transcript] | None] | None = None
+    unwrap: Callable[[dict[str, Any]], Iterable[Transcript] | None] | None = None
     split: Callable[[Sequence[Message]], Iterable[Transcript]] | None = None
     from_span: Callable[[dict[str, Any]], Transcript] | None = None
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from nextmove.conversation.dialects import openai_responses
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, parts_of
 from nextmove.conversation.json_values import first, name_in
+from nextmove.conversation.receipts import Receipt, usage_of
 from nextmove.conversation.transcripts import Transcript
 
 _KINDS = ("session_meta", "response_item", "compacted", "event_msg", "turn_context")
@@ -27,6 +28,10 @@ def _translate(row: Message, chat: Chat) -> None:
             _item(kept, chat)
     elif row["type"] == "response_item":
         _item(item, chat)
+    elif row["type"] == "turn_context":
+        chat.model = name_in(item, "model")
+    elif usage := usage_of(item.get("usage") or first(item.get("info"), "last_token_usage")):
+        chat.charge(Receipt(usage, chat.model))
 
 
 def _item(item: Message, chat: Chat) -> None:

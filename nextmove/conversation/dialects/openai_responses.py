@@ -1,5 +1,8 @@
 """OpenAI Responses items, also as the Agents SDK stores them."""
 
+from collections import Counter
+from collections.abc import Iterable
+
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, add_calls, has_part
 from nextmove.conversation.json_values import first, unpacked
 
@@ -56,6 +59,14 @@ def translate(item: Message, chat: Chat) -> None:
         chat.skipped["items skipped because they hold no message or call"] += 1
 
 
+def chat_messages(items: Iterable[Message]) -> list[Message]:
+    """For items that are known to be of this dialect."""
+    chat = Chat(Counter())
+    for item in items:
+        translate(item, chat)
+    return chat.messages
+
+
 def _message(item: Message, chat: Chat) -> None:
     if item["role"] == "tool":
         chat.result(item.get("tool_call_id"), item.get("content"), item.get("name"))
@@ -66,6 +77,8 @@ def _message(item: Message, chat: Chat) -> None:
     add_calls(item.get("tool_calls"), chat)
     if item["role"] == "assistant":
         chat.stopped(item.get("status"))
+    if item.get("phase") == "final_answer" and chat.is_reply:  # a call after it is a new turn
+        chat.begin("assistant")
 
 
 def _arguments(item: Message) -> object:

@@ -1,7 +1,6 @@
 """tau2-bench's result files, in which the simulated user has tools too."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, add_calls
@@ -31,7 +30,7 @@ def _translate(message: Message, chat: Chat) -> None:
         add_calls(message.get("tool_calls"), chat)
 
 
-def _unwrap(record: dict[str, Any], path: Path) -> Iterator[Transcript] | None:
+def _unwrap(record: dict[str, Any]) -> Iterator[Transcript] | None:
     if isinstance(record.get("simulations"), list):
         return _runs(record["simulations"], first(record.get("info"), "environment_info") or {})
     return _runs([record], {}) if "reward_info" in record and "termination_reason" in record else None

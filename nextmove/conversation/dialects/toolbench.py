@@ -1,6 +1,5 @@
 """ToolBench's answer files: legacy OpenAI chat, as the growing prefixes of one run."""
 
-from pathlib import Path
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Dialect
@@ -8,7 +7,7 @@ from nextmove.conversation.json_values import first
 from nextmove.conversation.transcripts import Transcript
 
 
-def _unwrap(record: dict[str, Any], path: Path) -> list[Transcript] | None:
+def _unwrap(record: dict[str, Any]) -> list[Transcript] | None:
     answer = record.get("answer_generation")
     if not (prefixes := first(answer, "train_messages")):
         return None

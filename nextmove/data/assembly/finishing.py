@@ -1,14 +1,15 @@
-"""A run that is over as an episode: its name, its task, its outcome, and how it ended."""
+"""A segment that is over as an episode: its name, its task, its outcome, and how it ended."""
 
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from typing import NamedTuple
 
+from nextmove.conversation.tasks import task_of
 from nextmove.data.assembly.joining import remember
 from nextmove.data.assembly.notes import Notes
 from nextmove.data.assembly.outcomes import Outcomes
-from nextmove.data.assembly.segments import Run, add_results
+from nextmove.data.assembly.segments import Segment, add_results
 from nextmove.data.decision_log.episodes import Unfinished
 from nextmove.data.episodes import FINISHING_TOOLS, Episode
 
@@ -33,8 +34,8 @@ class Finisher:
         self._tasks: OrderedDict[str, str] = OrderedDict()  # by session
         self._counts: OrderedDict[tuple[str, str], int] = OrderedDict()  # by session and id
 
-    def runs(self, runs: Iterable[Run]) -> Iterator[Found]:
-        return map(self._run, runs)
+    def segments(self, segments: Iterable[Segment]) -> Iterator[Found]:
+        return map(self._segment, segments)
 
     def episode(self, episode: Episode, form: str) -> Found:
         """One that was made elsewhere. In a decision log, the task is the session that named it."""
@@ -42,13 +43,13 @@ class Finisher:
             episode = replace(episode, successful=reward >= 1)
         return Found(episode, form, reward, is_open=isinstance(episode, Unfinished))
 
-    def _run(self, run: Run) -> Found:
-        add_results(run)
-        about = run.about
-        for kind, count in (+run.skipped).items():
-            self._notes.add(kind, run.origin.where, count)
-        name = first_name = about.id or about.session or run.origin.name
-        task = about.task or run.request
+    def _segment(self, segment: Segment) -> Found:
+        add_results(segment)
+        about = segment.about
+        for kind, count in (+segment.skipped).items():
+            self._notes.add(kind, segment.origin.where, count)
+        name = first_name = about.id or about.session or segment.origin.name
+        task = about.task or task_of(segment.events)
         if about.session:  # a session's segments and sub-agents stay on one side of every split
             task = about.task or self._tasks.get(about.session) or task
             remember(self._tasks, about.session, task, _MOST_SESSIONS)
@@ -58,18 +59,22 @@ class Finisher:
             name += f"#{count}" if count > 1 else ""
         reward = self._reward([name, first_name, about.session, *about.aliases], about.reward)
         if reward is None and about.verdict:
-            self._notes.add(_UNUSED_VERDICT, f"`{about.verdict}` in {run.origin.where}")
-        copied, untaught = (_steps(run, keys) for keys in (run.copied, run.untaught))
+            self._notes.add(_UNUSED_VERDICT, f"`{about.verdict}` in {segment.origin.where}")
+        copied, untaught = (_steps(segment, keys) for keys in (segment.copied, segment.untaught))
+        charged = _steps(segment, segment.receipts.keys()) - segment.joined - copied
+        receipts = {place: segment.receipts[segment.keys[place]] for place in sorted(charged)}
         episode = (Unfinished if about.unfinished else Episode)(
             name,
             task,
-            tuple(run.events),
-            run.tools,
-            successful=not (about.failed or _gives_up(run)) if reward is None else reward >= 1,
-            joined=frozenset(run.joined),
+            tuple(segment.events),
+            segment.tools,
+            successful=not (about.failed or _gives_up(segment)) if reward is None else reward >= 1,
+            joined=frozenset(segment.joined),
             unchecked=copied | untaught,
+            receipts=receipts,
+            model=next((each.model for each in receipts.values() if each.model), about.receipt.model),
         )
-        return Found(episode, about.format, reward, copied, about.unfinished or run.is_open)
+        return Found(episode, about.format, reward, copied, about.unfinished or segment.is_open)
 
     def _reward(self, names: list[str], logged: float | None) -> float | None:
         if self._outcomes is None:
@@ -79,12 +84,12 @@ class Finisher:
         return logged if reward is None else reward
 
 
-def _steps(run: Run, keys: set[int]) -> frozenset[int]:
-    pairs = enumerate(zip(run.events, run.keys, strict=True)) if keys else ()
+def _steps(segment: Segment, keys: Set[int]) -> frozenset[int]:
+    pairs = enumerate(zip(segment.events, segment.keys, strict=True)) if keys else ()
     return frozenset(place for place, (event, key) in pairs if key in keys and event.kind in ("call", "reply"))
 
 
-def _gives_up(run: Run) -> bool:
+def _gives_up(segment: Segment) -> bool:
     """ToolBench's agents do it through the finishing tool."""
-    last = next((event for event in reversed(run.events) if event.kind == "call"), None)
+    last = next((event for event in reversed(segment.events) if event.kind == "call"), None)
     return last is not None and last.tool in FINISHING_TOOLS and '"return_type":"give_up' in last.arguments

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nextmove.conversation.dialects import dialects, speaker, well_formed
+from nextmove.conversation.dialects import atif, dialects, speaker, well_formed
 from nextmove.conversation.json_values import first, name_in, unpacked
 from nextmove.conversation.requests import SESSION_KEYS, is_message, unwrap
 from nextmove.conversation.transcripts import Transcript
+from nextmove.data.assembly.harbor import trajectories_in
 from nextmove.data.assembly.joining import WINDOW, remember
 from nextmove.data.assembly.notes import Notes
 from nextmove.data.assembly.segments import Origin
@@ -34,13 +35,13 @@ _OVERHEAD = 500  # bytes that a gathered row takes, beside its text
 _MOST_REMEMBERED = 100_000
 
 
-class Row(NamedTuple):
+class MessageRow(NamedTuple):
     """One message, or a row that a dialect keeps among its messages."""
 
     message: dict[str, Any]
 
 
-Content = Transcript | Span | Row
+Content = Transcript | Span | MessageRow
 
 
 def contents(record: Record, name: str | None = None) -> list[Content] | None:
@@ -54,17 +55,20 @@ def _contents(value: Any, record: Record, name: str | None, depth: int = 0) -> l
         return [Transcript(value)] if any(map(is_message, value)) else _items(value, record, name, depth)
     if not isinstance(value, dict):
         return None
+    if name in (None, atif.DIALECT.name) and (trajectories := trajectories_in(value, record.path)) is not None:
+        return [*trajectories]
     for dialect in dialects(name):
-        if dialect.unwrap and (transcripts := dialect.unwrap(value, record.path)) is not None:
+        if dialect.unwrap and (transcripts := dialect.unwrap(value)) is not None:
             return [*transcripts]
     if (spans := spans_in(value)) is not None:
         return [*spans]
     if ("role" not in value or "messages" in value) and (transcript := unwrap(value)):
         return [transcript]
     if is_message(value):
-        return [Row(value)]
+        return [MessageRow(value)]
     if is_message(message := unpacked(value.get("message"))):
-        return [Row({key: value[key] for key in (*SESSION_KEYS, *_RUN_KEYS, "reward") if key in value} | message)]
+        beside = {key: value[key] for key in (*SESSION_KEYS, *_RUN_KEYS, "reward") if key in value}
+        return [MessageRow(beside | message)]
     return _items(first(value, *_ENVELOPES), record, name, depth)
 
 
@@ -82,7 +86,7 @@ def _session(row: dict[str, Any]) -> str:
 
 
 class Piece(NamedTuple):
-    content: Span | Row
+    content: Span | MessageRow
     where: str
 
 
@@ -98,7 +102,7 @@ class Bundle:
         if spans := [content for content, _ in self.pieces if isinstance(content, Span)]:
             with well_formed("the trace", "as spans"):
                 return [*calls_in(spans, name, notes.add, self.pieces[0].where)]
-        rows = [content.message for content, _ in self.pieces if isinstance(content, Row)]
+        rows = [content.message for content, _ in self.pieces if isinstance(content, MessageRow)]
         dialect = next(filter(None, map(speaker, rows[:100])), None)
         with well_formed("the conversation", "as rows"):
             found = [*dialect.split(rows)] if dialect and dialect.split else [_whole(rows)]
@@ -126,7 +130,7 @@ class Gatherer:
         self._latest: tuple[Path, int, str] | None = None
         self._gone: OrderedDict[int, None] = OrderedDict()
 
-    def add(self, content: Span | Row, record: Record, origin: Origin, size: int) -> list[Bundle]:
+    def add(self, content: Span | MessageRow, record: Record, origin: Origin, size: int) -> list[Bundle]:
         """Gives the bundles that have waited longest, if too many wait."""
         key = content.trace if isinstance(content, Span) else self._conversation(content, record)
         if (bundle := self._bundles.pop(key, None)) is None:
@@ -146,7 +150,7 @@ class Gatherer:
     def rest(self) -> list[Bundle]:
         return self._take([*self._bundles])
 
-    def _conversation(self, row: Row, record: Record) -> Hashable:
+    def _conversation(self, row: MessageRow, record: Record) -> Hashable:
         """A row that names no session belongs with its neighbours."""
         key, latest = (record.path, record.array, _session(row.message)), self._latest
         if latest and latest[:2] == key[:2] and not key[2]:

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 from nextmove.conversation import openai_chat
 from nextmove.conversation.dialects import CHAT, translate, well_formed
-from nextmove.conversation.dialects.chat import Chat, Message
+from nextmove.conversation.dialects.chat import RECEIPT, Chat, Message
 from nextmove.conversation.events import Event, Tool
+from nextmove.conversation.json_values import first
+from nextmove.conversation.receipts import NO_RECEIPT, Receipt, receipt_in
 from nextmove.conversation.requests import request_messages, system_messages
 from nextmove.conversation.responses import read_response
 from nextmove.conversation.tools import merged_tools, parse_tools
@@ -20,7 +22,7 @@ _UNREAD = "responses left unread, because they are streamed, of no known form, o
 
 
 class Origin(NamedTuple):
-    """Of a run's first record."""
+    """Of a segment's first record."""
 
     order: tuple[int, int]
     where: str
@@ -28,7 +30,7 @@ class Origin(NamedTuple):
 
 
 @dataclass(eq=False)
-class Run:
+class Segment:
     about: Transcript  # without what was read from it
     origin: Origin
     size: int
@@ -36,7 +38,7 @@ class Run:
     skipped: Counter[str]
     events: list[Event] = field(default_factory=list)
     joined: set[int] = field(default_factory=set)
-    asked: int = 0  # the events that the model was given, where the run is one call
+    asked: int = 0  # the events that the model was given, where the segment is one call
     # The last turn and what follows it, which a later call's results belong to, and the position where it starts.
     tail: list[Message] = field(default_factory=list)
     cut: int = 0
@@ -45,6 +47,7 @@ class Run:
     _settled: list[int] = field(default_factory=list)
     untaught: set[int] = field(default_factory=set)  # keys of steps that are no target
     copied: set[int] = field(default_factory=set)  # keys of steps that another episode has
+    receipts: dict[int, Receipt] = field(default_factory=dict)  # by the key of a turn's first step
 
     @property
     def group(self) -> tuple[str, str, str]:
@@ -73,14 +76,16 @@ class Run:
             if (message := messages[index]).get("weight") == 0 or message.get("copied"):
                 marked = self.copied if message.get("copied") else self.untaught
                 marked.update(self.keys[start + position : start + end])
+            if (receipt := message.get(RECEIPT) or receipt_in(message)) != NO_RECEIPT:
+                self.receipts[self.keys[start + position]] = receipt
         self.asked = next((start + position for index, position in turns if index >= asked), len(self.events))
         index, position = next((turn for turn in reversed(turns) if turn[1] not in joined), (0, 0))
         self.tail, self.cut = messages[index:], start + position
 
-    def fork(self) -> "Run":
+    def fork(self) -> "Segment":
         """A copy that can go on another way."""
         lists = {name: getattr(self, name).copy() for name in ("events", "joined", "keys", "_settled", "untaught")}
-        return replace(self, about=replace(self.about), skipped=Counter(), copied=set(), **lists)
+        return replace(self, about=replace(self.about), skipped=Counter(), copied=set(), receipts={}, **lists)
 
     def _hash(self, start: int) -> None:
         """System prompts hold the time of day and asides get dropped, so neither tells two histories apart."""
@@ -96,24 +101,24 @@ class Run:
             self._settled.append(settled)
 
 
-class Reading(NamedTuple):
-    run: Run
+class Arrival(NamedTuple):
+    segment: Segment
     messages: list[Message]  # in chat form
     asked: int  # how many of them the model was given
 
 
-class Reader:
+class SegmentReader:
     """Reads transcripts in the dialect of this name, or in any."""
 
     def __init__(self, name: str | None) -> None:
         self._name = name
         self._latest: tuple[Any, tuple[Tool, ...]] = (None, ())  # most records list the tools of the one before
 
-    def read(self, about: Transcript, origin: Origin, size: int) -> Reading:
+    def read(self, about: Transcript, origin: Origin, size: int) -> Arrival:
         with well_formed("the record", "as a log"):
             return self._read(about, origin, size)
 
-    def _read(self, about: Transcript, origin: Origin, size: int) -> Reading:
+    def _read(self, about: Transcript, origin: Origin, size: int) -> Arrival:
         skipped, name = Counter[str](), None if about.format else self._name
         chat, dialect = translate(request_messages(about.messages), skipped, name)
         messages, asked, answer, responder = chat.messages, len(chat.messages), chat, None
@@ -135,13 +140,15 @@ class Reader:
             tools = merged_tools(tools, parse_tools(listed))
         about.format = about.format or (dialect.title if dialect else "OpenAI Chat")
         about.session = about.session or ("" if about.id else chat.session)
+        about.receipt = about.receipt.over(Receipt(model=chat.model))
         about.unfinished = about.unfinished or answer.unfinished
         about.reward = reward_of(about.reward)
         about.messages = about.response = about.system = about.tools = None
-        run = Run(about, origin, size, tools, skipped)
+        segment = Segment(about, origin, size, tools, skipped)
         messages, asked = system + messages, len(system) + asked
-        run.read(messages, asked)
-        return Reading(run, messages, asked)
+        _charge(messages, asked, about.receipt)
+        segment.read(messages, asked)
+        return Arrival(segment, messages, asked)
 
     def _tools(self, listed: Any) -> tuple[Tool, ...]:
         if listed and listed != self._latest[0]:
@@ -149,15 +156,23 @@ class Reader:
         return self._latest[1] if listed else ()
 
 
-def add_results(run: Run) -> None:
-    """From tool spans, for the calls that the run stops on."""
-    if run.about.results and run.is_open:
+def add_results(segment: Segment) -> None:
+    """From tool spans, for the calls that the segment stops on."""
+    if segment.about.results and segment.is_open:
         chat = Chat(Counter())
-        for result in run.about.results:
+        for result in segment.about.results:
             chat.result(**result)
-        skipped, run.skipped = run.skipped, Counter()  # the tail's parts have been counted
-        run.read(run.tail + chat.messages)
-        run.skipped = skipped
+        skipped, segment.skipped = segment.skipped, Counter()  # the tail's parts have been counted
+        segment.read(segment.tail + chat.messages)
+        segment.skipped = skipped
+
+
+def _charge(messages: list[Message], asked: int, receipt: Receipt) -> None:
+    """Give a call's receipt to its answer. That of a whole loop is a sum, which belongs to no one turn."""
+    turns = [place for place in range(asked, len(messages)) if first(messages[place], "role") == "assistant"]
+    if len(turns) == 1 and receipt != NO_RECEIPT:
+        answer = messages[turns[0]]
+        messages[turns[0]] = answer | {RECEIPT: receipt.with_providers(answer.get(RECEIPT) or receipt_in(answer))}
 
 
 def _has_calls(message: Any) -> bool:

@@ -1,5 +1,6 @@
 """Spans in one shape: from OTLP, flat lists, and the exports of Langfuse, Braintrust, LangSmith and the Agents SDK."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any
 
 from nextmove.conversation.dialects.flattened import flattened
 from nextmove.conversation.json_values import first, name_in, unpacked
+from nextmove.conversation.receipts import NO_RECEIPT, Receipt, elapsed, moment_of, receipt_in, usage_of
 
 _OTLP = ("resourceSpans", "resource_spans", "batches", "resourceLogs", "resource_logs")
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans", "scopeLogs", "scope_logs")
@@ -15,6 +17,9 @@ _TRACE_KEYS = ("trace_id", "traceId", "context.trace_id", "root_span_id")
 _SPAN_KEYS = ("span_id", "spanId", "context.span_id")
 _PARENT_KEYS = ("parent_span_id", "parentSpanId", "parent_id", "parentId", "parentObservationId", "parent_run_id")
 _START_KEYS = ("start_time", "startTime", "startTimeUnixNano", "start_time_unix_nano", "started_at", "timeUnixNano")
+_END_KEYS = ("end_time", "endTime", "endTimeUnixNano", "end_time_unix_nano", "ended_at")
+_USAGE = re.compile(r"(?:gen_ai\.usage|llm\.token_count|ai\.usage)\.(.+)")
+MODEL_KEYS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
 _MARKS = frozenset({*_SPAN_KEYS, "context", "span_data", "run_type", "parentObservationId"})
 _KIND_KEYS = ("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "ai.operationId")
 _KINDS = dict.fromkeys(("chat", "generate_content", "text_completion", "llm", "generation", "response"), "model")
@@ -37,6 +42,7 @@ class Span:
     scores: dict[str, Any] = field(default_factory=dict)
     failed: bool = False
     container: str = "spans"
+    receipt: Receipt = NO_RECEIPT
 
 
 def spans_in(record: dict[str, Any]) -> list[Span] | None:
@@ -108,7 +114,17 @@ def _span(row: dict[str, Any]) -> Span:
         _scores(row.get("scores")),
         failed=bool(row.get("error") or "error.type" in attributes) or status == 2 or str(status).endswith("ERROR"),
         container="Braintrust" if "root_span_id" in row else "Langfuse" if _is_observation(row) else "spans",
+        receipt=_receipt(row, attributes).over(receipt_in(data)),
     )
+
+
+def _receipt(row: dict[str, Any], attributes: dict[str, Any]) -> Receipt:
+    counts = {found[1]: attributes[found[0]] for found in map(_USAGE.fullmatch, attributes) if found}
+    usage = usage_of(counts or attributes.get("mlflow.chat.tokenUsage"), is_whole_prompt=True)
+    metrics = unpacked(row.get("metrics"))  # Braintrust's
+    start = moment_of(first(row, *_START_KEYS) or first(metrics, "start"))
+    end = moment_of(first(row, *_END_KEYS) or first(metrics, "end"))
+    return Receipt(usage, name_in(attributes, *MODEL_KEYS, "ls_model_name", "model"), start, elapsed(start, end))
 
 
 def _is_observation(row: dict[str, Any]) -> bool:

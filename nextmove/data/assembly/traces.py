@@ -10,7 +10,7 @@ from nextmove.conversation.json_values import first, name_in, unpacked
 from nextmove.conversation.requests import asked_in, is_message, request_in
 from nextmove.conversation.transcripts import Transcript
 from nextmove.data.assembly.outcomes import REWARD_NAMES, verdict_of
-from nextmove.data.assembly.spans import Span
+from nextmove.data.assembly.spans import MODEL_KEYS, Span
 from nextmove.data.decision_log.episodes import Note
 
 NO_CONTENT = (
@@ -25,7 +25,6 @@ _NO_CALL = (
 )
 _CONVERSATION = "gen_ai.conversation.id"
 _SESSIONS = (_CONVERSATION, "session.id", "langfuse.session.id", "thread_id", "session_id")
-_MODEL_KEYS = ("gen_ai.request.model", "llm.model_name", "ai.model.id")
 _CALL_IDS = ("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")
 _TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _RESULTS = ("gen_ai.tool.call.result", "ai.toolCall.result", "output.value", "gcp.vertex.agent.tool_response")
@@ -72,6 +71,7 @@ def calls_in(parts: Sequence[Span], name: str | None, note: Note, where: str) ->
         call.id = span.trace if span.container != "spans" else call.session
         call.is_call, call.is_held = True, call.is_held or session in conversations
         call.task, call.reward, call.results = name_in(trace, "task_id", "metadata.task_id"), reward, results[key]
+        call.receipt = span.receipt
         yield call
 
 
@@ -92,7 +92,7 @@ def _merged(parts: Sequence[Span]) -> dict[str, Span]:
 
 def _is_model(span: Span) -> bool:
     operation = first(span.attributes, "gen_ai.operation.name", "openinference.span.kind")
-    return span.kind == "model" or (not span.kind and not operation and bool(first(span.attributes, *_MODEL_KEYS)))
+    return span.kind == "model" or (not span.kind and not operation and bool(first(span.attributes, *MODEL_KEYS)))
 
 
 def _found(span: Span) -> list[tuple[Transcript, str]]:

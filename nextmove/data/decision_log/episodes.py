@@ -1,10 +1,12 @@
 """The steps of a decision log, joined into episodes that say which of them may be learned from."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 from nextmove.conversation.events import Tool
+from nextmove.conversation.tasks import task_of
 from nextmove.data.decision_log.following import Follower
 from nextmove.data.decision_log.snapshots import Entries, Snapshot, calls_in, first_turn
 from nextmove.data.episodes import Decision, Episode
@@ -19,21 +21,21 @@ class Unfinished(Episode):
         return (decision._replace(done=False) for decision in super().decisions())
 
 
-class Outcome(NamedTuple):
+class LoggedOutcome(NamedTuple):
     entries: Entries
     whole: bool  # the strong LLM took the step, with every tool
     by: Any = None
 
 
 @dataclass
-class Step:
+class LoggedStep:
     id: str
     where: str
     offered: frozenset[str] | None  # the tools that the gate chose: none for a reply, and None if it stood back
     may_reply: bool  # whether a reply is in keeping with the gate's result
     sampled: bool
     logged: dict[str, Any]  # its record, without the state
-    outcome: Outcome | None = None
+    outcome: LoggedOutcome | None = None
 
     def obeyed_by(self, turn: Entries) -> bool:
         """By the tools alone, since a client may take the gate's tool and let an LLM write the arguments."""
@@ -43,15 +45,16 @@ class Step:
 
 class Joined(NamedTuple):
     episode: Episode
-    steps: list[tuple[int, Step]]  # by position, the gate's own included
+    steps: list[tuple[int, LoggedStep]]  # by position, the gate's own included
 
 
 @dataclass
 class _Conversation:
-    task: str
+    task: str  # empty until its session or its first call has settled it
     tools: tuple[Tool, ...]
     entries: Entries  # the state of the latest step
-    steps: list[tuple[int, Step]]  # by position
+    steps: list[tuple[int, LoggedStep]]  # by position
+    unnamed: list[Joined] = field(default_factory=list)  # its earlier episodes, which wait for the task
 
 
 class Conversations:
@@ -60,14 +63,13 @@ class Conversations:
     def __init__(self, note: Note) -> None:
         self._note = note
         self._follower: Follower[_Conversation] = Follower()
-        self._steps: dict[str, Step] = {}
+        self._steps: dict[str, LoggedStep] = {}
 
-    def add(self, step: Step, state: Snapshot, session: str | None, tools: tuple[Tool, ...]) -> Iterator[Joined]:
+    def add(self, step: LoggedStep, state: Snapshot, session: str | None, tools: tuple[Tool, ...]) -> Iterator[Joined]:
         """Yields the episodes that are over."""
-        conversation = _Conversation(session or state.request, tools, state.entries, [])
+        conversation = _Conversation(session or "", tools, state.entries, [])
         if followed := self._follower.take(state, session, _expects):
             earlier, added = followed
-            conversation.task = earlier.task
             if not state.ordered:
                 conversation.entries = _with_system(state.entries, earlier.entries) + added
             turn, outcome = first_turn(added), earlier.steps[-1][1].outcome
@@ -75,20 +77,29 @@ class Conversations:
             if as_recorded and conversation.entries == earlier.entries + added and tools == earlier.tools:
                 conversation.steps = earlier.steps
             else:  # an episode has one history and one catalog, so it goes on as another
-                yield self._episode(earlier, turn if as_recorded else (), goes_on=True)
+                earlier.unnamed.append(self._episode(earlier, turn if as_recorded else (), goes_on=True))
+            conversation.task, conversation.unnamed = earlier.task, earlier.unnamed
+            if conversation.unnamed and (conversation.task or calls_in(conversation.entries)):
+                conversation.task = conversation.task or Snapshot(conversation.entries).task
+                yield from _named(conversation.unnamed, conversation.task)
+                conversation.unnamed = []
         conversation.steps.append((len(conversation.entries), step))
         self._steps[step.id] = step
         if oldest := self._follower.wait(conversation, state, session):
-            yield self._episode(oldest)
+            yield from self._ended(oldest)
 
-    def settle(self, step: str, outcome: Outcome, where: str) -> None:
+    def settle(self, step: str, outcome: LoggedOutcome, where: str) -> None:
         if step in self._steps:
             self._steps[step].outcome = outcome
         else:
             self._note("outcomes skipped because their decision is lost or long past", where)
 
     def rest(self) -> Iterator[Joined]:
-        return map(self._episode, self._follower)
+        return chain.from_iterable(map(self._ended, self._follower))
+
+    def _ended(self, conversation: _Conversation) -> list[Joined]:
+        last = self._episode(conversation)
+        return _named([*conversation.unnamed, last], conversation.task or task_of(last.episode.events))
 
     def _episode(self, conversation: _Conversation, seen_next: Entries = (), goes_on: bool = False) -> Joined:
         last = conversation.steps[-1][1]
@@ -126,6 +137,10 @@ def _expects(conversation: _Conversation, added: Entries) -> bool:
     if step.outcome:
         return calls_in(turn) == calls_in(step.outcome.entries) and _said(turn) == _said(step.outcome.entries)
     return step.obeyed_by(turn)
+
+
+def _named(episodes: list[Joined], task: str) -> list[Joined]:
+    return [Joined(replace(episode, task=task), steps) for episode, steps in episodes]
 
 
 def _said(entries: Entries) -> list[str]:

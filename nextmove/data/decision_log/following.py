@@ -8,34 +8,34 @@ from typing import Generic, NamedTuple, TypeVar
 
 from nextmove.data.decision_log.snapshots import Entries, Entry, Snapshot
 
-Step = TypeVar("Step")
+T = TypeVar("T")
 
 MOST_WAITING = 2048  # a conversation's last step waits for ever, so the oldest have to go
 _COMPARED = 64  # of the steps that end alike
 
 
 @dataclass(eq=False)
-class _Waiting(Generic[Step]):
-    step: Step
+class _Waiting(Generic[T]):
+    step: T
     key: int
     hashes: list[int]  # so that no text is held
 
 
-class _Match(NamedTuple, Generic[Step]):
-    waiting: _Waiting[Step]
+class _Match(NamedTuple, Generic[T]):
+    waiting: _Waiting[T]
     shared: int
     added: Entries
 
 
-class Follower(Generic[Step]):
+class Follower(Generic[T]):
     def __init__(self) -> None:
-        self._by_age: OrderedDict[_Waiting[Step], None] = OrderedDict()
-        self._by_key: dict[int, list[_Waiting[Step]]] = {}
+        self._by_age: OrderedDict[_Waiting[T], None] = OrderedDict()
+        self._by_key: dict[int, list[_Waiting[T]]] = {}
 
-    def __iter__(self) -> Iterator[Step]:
+    def __iter__(self) -> Iterator[T]:
         return (waiting.step for waiting in self._by_age)
 
-    def wait(self, step: Step, state: Snapshot, session: str | None) -> Step | None:
+    def wait(self, step: T, state: Snapshot, session: str | None) -> T | None:
         """Let the step wait for the state that follows its own. Gives the step that had to make room, if any."""
         entries = _without_system(state)
         key = _chat_key(session, entries) if state.ordered else _router_key(session, entries, len(entries))
@@ -45,8 +45,8 @@ class Follower(Generic[Step]):
         return self._remove(next(iter(self._by_age))) if len(self._by_age) > MOST_WAITING else None
 
     def take(
-        self, state: Snapshot, session: str | None, expects: Callable[[Step, Entries], bool]
-    ) -> tuple[Step, Entries] | None:
+        self, state: Snapshot, session: str | None, expects: Callable[[T, Entries], bool]
+    ) -> tuple[T, Entries] | None:
         """The waiting step that this state follows, and what has happened since, in order.
 
         Conversations can be the same so far, and then a step that `expects` what has happened goes first.
@@ -58,7 +58,7 @@ class Follower(Generic[Step]):
         best = max(matches, key=lambda match: (match.shared, expects(match.waiting.step, match.added)))
         return self._remove(best.waiting), best.added
 
-    def _chat_matches(self, session: str | None, entries: Entries) -> Iterator[list[_Match[Step]]]:
+    def _chat_matches(self, session: str | None, entries: Entries) -> Iterator[list[_Match[T]]]:
         """For each turn, the latest first, the steps whose state ended just before it."""
         hashes = [*map(hash, entries)]
         starts = [place for place, entry in enumerate(entries) if entry.starts_turn]
@@ -71,7 +71,7 @@ class Follower(Generic[Step]):
                 if edited or waiting.hashes == hashes[:place]
             ]
 
-    def _router_matches(self, session: str | None, entries: Entries) -> Iterator[list[_Match[Step]]]:
+    def _router_matches(self, session: str | None, entries: Entries) -> Iterator[list[_Match[T]]]:
         """For each number of calls, the highest first, the steps whose state is a part of this one."""
         ends = [place + 1 for place, (event, _) in enumerate(entries) if event.kind == "call"]
         for end in reversed([0, *ends]):
@@ -81,10 +81,10 @@ class Follower(Generic[Step]):
                 if (added := _beyond(waiting.hashes, entries))
             ]
 
-    def _alike(self, key: int) -> Iterator[_Waiting[Step]]:
+    def _alike(self, key: int) -> Iterator[_Waiting[T]]:
         return islice(reversed(self._by_key.get(key, [])), _COMPARED)
 
-    def _remove(self, waiting: _Waiting[Step]) -> Step:
+    def _remove(self, waiting: _Waiting[T]) -> T:
         del self._by_age[waiting]
         self._by_key[waiting.key].remove(waiting)
         if not self._by_key[waiting.key]:

@@ -2,7 +2,6 @@
 
 import json
 import zlib
-from codecs import BOM_UTF8
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -11,21 +10,26 @@ from typing import Any, get_args
 from nextmove.conversation.events import Event, Kind
 from nextmove.conversation.json_values import parse_json
 from nextmove.data.decision_log.snapshots import Entry
-from nextmove.data.files.containers import opened, stop
-from nextmove.data.files.json_files import skip_blanks
+from nextmove.data.files.containers import stop
 from nextmove.data.files.records import MOST_BYTES, OnBad, Record
+from nextmove.data.files.texts import bad_byte, decoded_text, numbered_lines
 from nextmove.errors import NextmoveError, first_line
 
 # Stored logs must open in every later release: add fields freely, but raise the version to change the meaning of one.
 FORMAT, VERSION = "nextmove-decisions", 1
 TOOLS, DECISION, OUTCOME = "nextmove.tools", "jev.decision", "nextmove.outcome"
 
-_START = f'{{"format":"{FORMAT}"'.encode()
+_START = f'{{"format":"{FORMAT}"'
 
 
 def line(kind: str, fields: dict[str, Any]) -> bytes:
     record = {"format": FORMAT, "version": VERSION, "kind": kind} | fields
     return json.dumps(record, separators=(",", ":"), allow_nan=False, default=str).encode() + b"\n"
+
+
+def key_file(log: Path) -> Path:
+    """Where the key of a redacted log's stand-ins is kept."""
+    return log.with_name(f"{log.name}.key")
 
 
 def entry_json(entry: Entry) -> dict[str, Any]:
@@ -45,9 +49,9 @@ def is_decision_record(value: Any) -> bool:
 
 def is_decision_log(path: Path) -> bool:
     """Whether the file starts as a decision log does, though its first lines be torn."""
-    first = b""
+    first = ""
     try:
-        with closing(_texts(path, limit=1 << 20)) as texts:
+        with closing(_texts(path, longest=1 << 20)) as texts:
             for _, first in texts:
                 if not _START.startswith(first):
                     return first.startswith(_START) or is_decision_record(_parsed(first))
@@ -76,25 +80,21 @@ def _problem(record: Record) -> str | None:
     return None if version == VERSION else f"there is no log format version {version!r}. Repair or remove the line."
 
 
-def _parsed(text: bytes) -> Any:
+def _parsed(text: str) -> Any:
     try:
-        return parse_json(text)
+        return None if bad_byte(text, 0, len(text)) else parse_json(text)
     except ValueError:
         return None
 
 
-def _texts(path: Path, limit: int = MOST_BYTES) -> Generator[tuple[int, bytes]]:
-    number = 0
+def _texts(path: Path, longest: int = MOST_BYTES) -> Generator[tuple[int, str]]:
+    number, text = 0, "{}"
     try:
-        with path.open("rb") as raw:
-            stream = opened(raw, path)
-            while text := stream.readline(limit):
-                number += 1
-                if text := text.removeprefix(BOM_UTF8).strip():
-                    yield number, text
-                else:
-                    number += skip_blanks(stream)
+        with path.open("rb") as raw, decoded_text(raw, path) as stream:
+            for number, text in numbered_lines(stream, longest):
+                yield number, text.lstrip()
     except EOFError:  # a gzip stream that is cut off ends in a torn line
-        yield number + 1, b"{"
+        if _parsed(text) is not None:
+            yield number + 1, "{"
     except (OSError, zlib.error) as error:
         raise NextmoveError(f"{path}: {first_line(error)}. Give a file that can be read.") from None

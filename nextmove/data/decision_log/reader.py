@@ -10,7 +10,7 @@ from typing import Any
 
 from nextmove.conversation.events import Tool
 from nextmove.conversation.tools import parse_tools
-from nextmove.data.decision_log.episodes import Conversations, Joined, Note, Outcome, Step, Unfinished
+from nextmove.data.decision_log.episodes import Conversations, Joined, LoggedOutcome, LoggedStep, Note, Unfinished
 from nextmove.data.decision_log.lines import DECISION, OUTCOME, TOOLS, read_entry, read_lines
 from nextmove.data.decision_log.snapshots import Entry, Snapshot
 from nextmove.data.episodes import Episode
@@ -92,7 +92,7 @@ class _Reader:
         elif value["kind"] == TOOLS:
             self._catalogs[value["id"]] = parse_tools(value["tools"])
         elif value["kind"] == OUTCOME:
-            outcome = Outcome(tuple(map(read_entry, value["events"])), value["whole"] is True, value.get("by"))
+            outcome = LoggedOutcome(tuple(map(read_entry, value["events"])), value["whole"] is True, value.get("by"))
             self._conversations.settle(value["id"], outcome, where)
         else:
             self._note("records of an unknown kind skipped in a decision log", where)
@@ -110,7 +110,7 @@ class _Reader:
         state, tools = Snapshot(entries, value["state"]["form"] != "router"), self._catalogs.get(value["catalog"], ())
         return [*self._conversations.add(self._step(value, where), state, session, tools)]
 
-    def _step(self, value: dict[str, Any], where: str) -> Step:
+    def _step(self, value: dict[str, Any], where: str) -> LoggedStep:
         gate = value["gate"]
         sampled = not self._server_acted if value["sampled"] is None else value["sampled"] is True
         chosen = [gate["tool"]] if gate["result"] == "call" else gate.get("tools", [])
@@ -118,7 +118,7 @@ class _Reader:
         # An agent that replies only at the end leaves just its calls, and on those alone no call is one too many.
         fair = sampled and self._shows_reply
         logged = {key: each for key, each in value.items() if key != "state"}
-        return Step(value["id"], where, offered, may_reply=gate["result"] != "call", sampled=fair, logged=logged)
+        return LoggedStep(value["id"], where, offered, may_reply=gate["result"] != "call", sampled=fair, logged=logged)
 
     def _state(self, step: str, state: dict[str, Any]) -> _Parts:
         name = state.get("base", "")

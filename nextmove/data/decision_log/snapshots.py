@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from nextmove.conversation import openai_chat
 from nextmove.conversation.events import Event
-from nextmove.conversation.states import read_state
+from nextmove.conversation.states import State, read_state
+from nextmove.conversation.tasks import task_of
 
 
 class Entry(NamedTuple):
@@ -26,13 +27,20 @@ class Snapshot(NamedTuple):
     ordered: bool = True
 
     @property
+    def task(self) -> str:
+        return task_of(event for event, _ in self.entries)
+
+    @property
     def request(self) -> str:
-        return next((event.text for event, _ in self.entries if event.kind == "user"), "")
+        return self.task
 
 
-def snapshot(state: Any) -> Snapshot:
-    read = read_state(state)
-    return Snapshot(_entries(read.events, read.joined), read.ordered)
+def snapshot_of(state: State) -> Snapshot:
+    return Snapshot(_entries(state.events, state.joined), state.ordered)
+
+
+def snapshot(payload: Any) -> Snapshot:
+    return snapshot_of(read_state(payload))
 
 
 def chat_entries(messages: Any) -> Entries:

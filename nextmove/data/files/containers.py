@@ -4,19 +4,17 @@ import gzip
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from io import SEEK_SET, BufferedReader, RawIOBase
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from nextmove.data.files.json_files import json_records
-from nextmove.data.files.records import CutOffError, OnBad, Record, check_expansion
-from nextmove.data.files.utf16 import as_utf8
+from nextmove.data.files.records import CutOffError, OnBad, Record
+from nextmove.data.files.texts import decoded_text
 from nextmove.errors import NextmoveError
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".arrow")
 _DATASET_FILES = ("state.json", "dataset_info.json", "dataset_dict.json")
 _ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"BZh", b"\xfd7zXZ")  # zip, Zstandard, bzip2 and xz
-_BUFFER = 1 << 17
 
 
 def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
@@ -68,37 +66,14 @@ def read_records(path: Path, on_bad: OnBad = stop) -> Iterator[Record]:
             elif start.startswith(_ARCHIVES):
                 raise NextmoveError(f"{path}: the file is packed, but not by gzip. Unpack it first.")
             else:
-                yield from json_records(as_utf8(opened(raw, path)), path, on_bad)
+                with decoded_text(raw, path) as text:
+                    yield from json_records(text, path, on_bad)
     except EOFError:
         raise CutOffError(str(path)) from None
     except (gzip.BadGzipFile, zlib.error) as error:
         raise NextmoveError(f"{path}: the gzip stream is damaged ({error}). Copy the file again.") from None
     except OSError as error:
         raise NextmoveError(f"{path}: {error.strerror or error}. Give a file that can be read.") from None
-
-
-def opened(raw: BufferedReader, path: Path) -> BufferedReader:
-    """The file's bytes, unpacked if it is gzipped."""
-    return BufferedReader(_Unpacked(raw, path) if raw.peek(2).startswith(b"\x1f\x8b") else raw, _BUFFER)
-
-
-class _Unpacked(RawIOBase):
-    """A gzip stream that stops at a compression bomb."""
-
-    def __init__(self, raw: BufferedReader, path: Path) -> None:
-        self._raw, self._path, self._stream = raw, path, gzip.GzipFile(fileobj=raw)
-
-    def readinto(self, buffer: Any) -> int:
-        check_expansion(self._raw.tell(), self._stream.tell(), self._path)
-        return self._stream.readinto1(buffer)
-
-    def seek(self, offset: int, whence: int = SEEK_SET) -> int:
-        return self._stream.seek(offset, whence)
-
-    def readable(self) -> bool:
-        return True
-
-    seekable = readable
 
 
 def _session_rows(path: Path) -> Iterator[Record]:

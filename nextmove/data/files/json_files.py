@@ -2,93 +2,89 @@
 
 import json
 import re
-from codecs import BOM_UTF8, getincrementaldecoder
 from collections.abc import Iterator
-from io import BufferedReader
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from nextmove.conversation.json_values import DECODER, MOST_LEVELS, check_nesting, mended, parse_json
 from nextmove.data.files.records import MOST_BYTES, CutOffError, OnBad, Record, too_large
+from nextmove.data.files.texts import CHUNK, bad_byte, numbered_lines
 from nextmove.errors import NextmoveError
 
-_CHUNK = 1 << 16
 _PROBED_LINES = 5
 _LONGEST_TOKEN = 16  # characters, such as a pair of escapes, that a parser may stop before at the end of its text
 _GAP = re.compile(r"[\s\ufeff]*")
 _CONSTANT = re.compile(r"[:,\[]\s*(NaN|-?Infinity)\s*(?=[,\]}])")
-_BLANK = re.compile(rb"\s*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
-def json_records(stream: BufferedReader, path: Path, on_bad: OnBad) -> Iterator[Record]:
+def json_records(stream: TextIO, path: Path, on_bad: OnBad) -> Iterator[Record]:
     """Choose by content, because arrays get saved as `.jsonl` and lines as `.json`."""
     by_line = _is_by_line(stream)
     stream.seek(0)
     return _lines(stream, path, on_bad) if by_line else _Document(stream, path).records(on_bad)
 
 
-def _is_by_line(stream: BufferedReader) -> bool:
+def _is_by_line(stream: TextIO) -> bool:
     """Whether one of the first lines is a whole object. The very first may be the broken one."""
-    if stream.read(len(BOM_UTF8)) != BOM_UTF8:
-        stream.seek(0)
-    skip_blanks(stream)
-    if stream.peek(1).startswith(b"["):
+    while (opening := stream.read(CHUNK)).isspace():
+        pass
+    if opening.lstrip().startswith("["):
         return False
-    for _ in range(_PROBED_LINES):
-        if len(text := stream.readline(MOST_BYTES + 1)) > MOST_BYTES:
+    stream.seek(0)
+    for _, text in islice(numbered_lines(stream, MOST_BYTES), _PROBED_LINES):
+        if len(text) > MOST_BYTES:
             return True
-        if text.strip() == b"{":
+        if text.strip() == "{":
             return False
         try:
-            if text.startswith(b"{") and isinstance(parse_json(text), dict):
+            if text.startswith("{") and isinstance(parse_json(text), dict):
                 return True
         except ValueError as error:  # only bad syntax suggests a record that spans lines
-            if not isinstance(error, json.JSONDecodeError) and text.rstrip().endswith(b"}"):
+            if not isinstance(error, json.JSONDecodeError) and text.endswith("}"):
                 return True
     return False
 
 
-def skip_blanks(stream: BufferedReader) -> int:
-    """Gives the number of lines that were passed."""
-    lines = 0
-    while (blank := _BLANK.match(stream.peek(1))) and blank.end():
-        lines += stream.read(blank.end()).count(b"\n")
-    return lines
-
-
-def _lines(stream: BufferedReader, path: Path, on_bad: OnBad) -> Iterator[Record]:
-    line = 0
-    while text := stream.readline(MOST_BYTES + 1):
-        line += 1
+def _lines(stream: TextIO, path: Path, on_bad: OnBad) -> Iterator[Record]:
+    last = ""
+    torn: tuple[int, Exception] | None = None  # a line that is broken if another follows, and else cut off
+    for line, text in numbered_lines(stream, MOST_BYTES):
+        if torn:
+            on_bad(_broken(path, *torn))
+            torn = None
         if len(text) > MOST_BYTES:
             on_bad(too_large(f"{path}, line {line}"))
-            while text and not text.endswith(b"\n"):
-                text = stream.readline(_CHUNK)
-        elif text := text.removeprefix(BOM_UTF8).strip():  # files that were joined keep their marks
-            try:
-                check_nesting(value := parse_json(text))
-            except (ValueError, RecursionError) as error:
-                passed = skip_blanks(stream)
-                if not stream.peek(1) and _is_unfinished(text, error):
-                    raise CutOffError(f"{path}, line {line}") from None
-                on_bad(_broken(path, line, error))
-                line += passed
-            else:
-                yield Record(value, path, line, size=len(text))
+            continue
+        try:
+            check_nesting(value := parse_json(text))
+            if found := bad_byte(text, 0, len(text)):
+                raise _misread(found)
+        except (ValueError, RecursionError) as error:
+            torn, last = (line, error), text
         else:
-            line += skip_blanks(stream)
+            yield Record(value, path, line, size=len(text))
+    if torn and _is_unfinished(last, torn[1]):
+        raise CutOffError(f"{path}, line {torn[0]}")
+    if torn:
+        on_bad(_broken(path, *torn))
+
+
+def _misread(found: re.Match[str]) -> ValueError:
+    return ValueError(f"the byte {found[0].encode(errors='surrogateescape')[0]:#x} is no part of a character")
 
 
 class _Document:
-    """Holds little more than the text of one record."""
+    """Holds little more than the text of one record.
 
-    def __init__(self, stream: BufferedReader, path: Path) -> None:
+    ijson streams arrays too, but cannot go on after a broken item, as `--skip-bad` must.
+    """
+
+    def __init__(self, stream: TextIO, path: Path) -> None:
         self._stream, self._path = stream, path
-        self._decode = getincrementaldecoder("utf-8")().decode
         self._text, self._at, self._line = "", 0, 1
         self._indent: str | None = ""  # the spaces before this place, unless something else is on its line
-        self._cut_off = False
 
     def records(self, on_bad: OnBad) -> Iterator[Record]:
         number = arrays = 0
@@ -113,11 +109,15 @@ class _Document:
                         raise CutOffError(f"{self._path}, record {number}") from None
                 else:
                     needs_comma = inside
-                    yield Record(value, self._path, self._line, number, arrays if inside else 0, size)
-        if inside or self._cut_off:
+                    if isinstance(value, NextmoveError):
+                        on_bad(value)
+                    else:
+                        yield Record(value, self._path, self._line, number, arrays if inside else 0, size)
+        if inside:
             raise CutOffError(f"{self._path}, line {self._line}")
 
     def _value(self, needs_comma: bool) -> tuple[Any, int]:
+        """The value and its size. In place of a whole value with a bad byte, it gives the error."""
         if needs_comma:
             raise _broken(self._path, self._line, json.JSONDecodeError("Expecting ','", self._text, self._at))
         while True:
@@ -129,7 +129,7 @@ class _Document:
                 if may_go_on and self._read_more():
                     continue
                 line = self._line + self._text.count("\n", self._at, error.pos)
-                if may_go_on and _is_unfinished(self._text[self._at :].rstrip().encode(), error):
+                if may_go_on and _is_unfinished(self._text[self._at :].rstrip(), error):
                     raise CutOffError(f"{self._path}, line {line}") from None
                 raise _broken(self._path, line, error) from None
             except RecursionError as error:
@@ -141,7 +141,9 @@ class _Document:
             if isinstance(value, dict | list | str) or len(self._text) - end > _LONGEST_TOKEN or not self._read_more():
                 break
         start = self._at
-        if _SURROGATE.search(self._text, start, end):
+        if found := bad_byte(self._text, start, end):
+            value = _broken(self._path, self._line + self._text.count("\n", start, found.start()), _misread(found))
+        elif _SURROGATE.search(self._text, start, end):
             value = parse_json(self._text[start:end])
         self._pass(end)
         return value, end - start
@@ -168,41 +170,30 @@ class _Document:
         before, newline, after = self._text[self._at : end].rpartition("\n")
         self._line += before.count("\n") + len(newline)
         indent = "" if newline else self._indent
-        self._indent = None if indent is None or after.strip(" \t") or len(indent) > _CHUNK else indent + after
+        self._indent = None if indent is None or after.strip(" \t") or len(indent) > CHUNK else indent + after
         self._at = end
 
     def _read_more(self) -> bool:
         """Doubles the text that is held, so that parsing it again stays linear."""
         if (held := len(self._text) - self._at) > MOST_BYTES:
             raise too_large(f"{self._path}, line {self._line}")
-        wanted, parts = max(1, min(held, MOST_BYTES + 1 - held)), [self._text[self._at :]]
-        try:
-            while wanted > 0 and not self._cut_off and (chunk := self._stream.read1(_CHUNK)):
-                parts.append(self._decode(chunk))
-                wanted -= len(chunk)
-        except EOFError:  # the records that were unpacked before this are whole
-            self._cut_off = True
-        except UnicodeDecodeError as error:
-            line = self._line + sum(part.count("\n") for part in parts) + error.object.count(b"\n", 0, error.start)
-            self._cut_off = True
-            raise _broken(self._path, line, error) from None
-        if len(parts) > 1:
-            self._text, self._at = "".join(parts), 0
-        return len(parts) > 1
+        if more := self._stream.read(max(CHUNK, min(held, MOST_BYTES + 1 - held))):
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
 
 
-def _is_unfinished(text: bytes, error: Exception) -> bool:
+def _is_unfinished(text: str, error: Exception) -> bool:
     """Whether the text is the start of a JSON value, and no more."""
-    if not isinstance(error, json.JSONDecodeError | UnicodeDecodeError):
+    if not isinstance(error, json.JSONDecodeError):
         return False
     import ijson  # not at the top, so that whole files are read where it is not installed
 
     events = ijson.sendable_list()
     parser = ijson.basic_parse_coro(events)
     try:
-        whole = mended(text)
-        for start in range(0, len(whole), _CHUNK << 6):
-            parser.send(whole[start : start + (_CHUNK << 6)])
+        whole = mended(text.encode(errors="replace"))
+        for start in range(0, len(whole), CHUNK << 6):
+            parser.send(whole[start : start + (CHUNK << 6)])
             events.clear()
     except (ijson.JSONError, ValueError):
         return False

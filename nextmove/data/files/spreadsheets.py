@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
-from nextmove.data.files.containers import opened
+from nextmove.data.files.texts import unpacked_bytes
 from nextmove.errors import NextmoveError
 
 logger = logging.getLogger("nextmove")
@@ -86,8 +86,8 @@ def read_columns(path: Path, choose: Chooser, titles: tuple[str, str]) -> tuple[
 
 def _decoded(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            raw = opened(file, path).read()
+        with path.open("rb") as file, unpacked_bytes(file, path) as stream:
+            raw = stream.read()
     except (OSError, EOFError, zlib.error) as error:
         raise NextmoveError(f"{path}: cannot be read ({error}). Copy the file again.") from None
     if raw.startswith(_WORKBOOKS):

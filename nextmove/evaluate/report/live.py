@@ -7,7 +7,7 @@ from typing import Any
 
 from nextmove.conversation.events import Event
 from nextmove.conversation.openai_chat import arguments_text
-from nextmove.data.decision_log.episodes import Step
+from nextmove.data.decision_log.episodes import LoggedStep
 from nextmove.data.decision_log.reader import located, read_steps
 from nextmove.data.episodes import Episode
 from nextmove.data.files.containers import stop
@@ -51,7 +51,7 @@ class Live:
         }
 
 
-def _row(episode: Episode, position: int, step: Step) -> Row:
+def _row(episode: Episode, position: int, step: LoggedStep) -> Row:
     end = position + 1
     while end in episode.joined:
         end += 1

@@ -1,9 +1,9 @@
 """OpenAI's `POST /v1/decisions`, translated to and from Jev's form."""
 
 from collections.abc import Iterator
-from itertools import groupby
 from typing import Any, NamedTuple
 
+from nextmove.conversation.dialects.openai_responses import chat_messages
 from nextmove.conversation.openai_chat import as_text
 from nextmove.model.questions import MAX_LEVELS, MAX_OPTIONS, Answer
 from nextmove.serve.jev.request import MAX_TOKENS_LONG, count_tokens
@@ -71,7 +71,7 @@ def to_jev(body: Any) -> dict[str, Any]:
     model = request.string("model")
     questions = map(_question, request.objects("questions", (1, MAX_QUESTIONS)))
     by_position = {str(position): question for position, question in enumerate(questions)}
-    state = body["input"] if isinstance(body.get("input"), str) else {"messages": list(_messages(request))}
+    state = body["input"] if isinstance(body.get("input"), str) else {"messages": chat_messages(_items(request))}
     return {"model": model, "state": state, "questions": by_position}
 
 
@@ -94,38 +94,23 @@ def error_body(refusal: Refusal) -> dict[str, Any]:
     return {"error": {"message": refusal.message, "type": kind, "param": param, "code": code}}
 
 
-def _messages(request: _Object) -> Iterator[dict[str, Any]]:
-    """Chat messages. OpenAI lists a turn's calls and remarks one by one, and a remark alone would read as a reply."""
+def _items(request: _Object) -> Iterator[dict[str, Any]]:
+    """Responses items, checked as OpenAI checks them, and with their parts as text."""
     call_ids: set[str] = set()
-    for _, items in groupby(request.objects("input"), _within_turn):
-        run = [_message(item, call_ids) for item in items]
-        if calls := [call for message in run for call in message.get("tool_calls", ())]:
-            remarks = "\n".join(message["content"] for message in run if "content" in message)
-            yield {"role": "assistant", "content": remarks or None, "tool_calls": calls}
+    for item in request.objects("input"):
+        kind = item.one_of("type", "message", *_ARGUMENTS, *_OUTPUTS, default="message")
+        if kind == "message":
+            role, phase = item.one_of("role", *_ROLES), item.fields.get("phase")
+            yield {"type": kind, "role": role, "content": item.text("content"), "phase": phase}
+        elif kind in _OUTPUTS:
+            if (call_id := item.string("call_id")) not in call_ids:
+                raise item.fault("call_id", "matches no earlier call")
+            yield {"type": kind, "call_id": call_id, "output": item.text("output")}
         else:
-            yield from run
-
-
-def _within_turn(item: _Object) -> bool:
-    if (kind := item.string("type", "message")) == "message":
-        return item.fields.get("role") == "assistant" and item.fields.get("phase") != "final_answer"
-    return kind in _ARGUMENTS
-
-
-def _message(item: _Object, call_ids: set[str]) -> dict[str, Any]:
-    kind = item.one_of("type", "message", *_ARGUMENTS, *_OUTPUTS, default="message")
-    if kind == "message":
-        return {"role": item.one_of("role", *_ROLES), "content": item.text("content")}
-    call_id = item.string("call_id")
-    if kind in _OUTPUTS:
-        if call_id not in call_ids:
-            raise item.fault("call_id", "matches no earlier call")
-        return {"role": "tool", "tool_call_id": call_id, "content": item.text("output")}
-    if not (name := item.string("name")):
-        raise item.fault("name", "should not be empty")
-    call_ids.add(call_id)
-    function = {"name": name, "arguments": item.string(_ARGUMENTS[kind])}
-    return {"tool_calls": [{"id": call_id, "type": "function", "function": function}]}
+            call_ids.add(call_id := item.string("call_id"))
+            if not (name := item.string("name")):
+                raise item.fault("name", "should not be empty")
+            yield {"type": kind, "call_id": call_id, "name": name, "arguments": item.string(_ARGUMENTS[kind])}
 
 
 def _part(part: _Object) -> str:
