@@ -1,0 +1,103 @@
+import json
+import re
+import stat
+
+import pytest
+
+from nextmove.conversation.events import Event
+from nextmove.data.redaction.redactor import Redactor
+from nextmove.errors import NextmoveError
+
+REDACTOR = Redactor(b"k" * 32)
+PROFILE = {
+    "user_id": "zoe_quill_77",
+    "name": {"first_name": "Zoë", "last_name": "Quill"},
+    "address": {"address1": "12 Broadway", "city": "Leeds", "zip": 80273},
+    "card": {"last_four": "1111", "brand": "visa"},
+    "note": "Write to\nzq@example.org",
+    "items": [{"name": "Desk Lamp", "id": "6086499569", "price": 1111.5}],
+}
+EVENTS = (
+    Event("user", "Hi, my name is Zoë Quill. I paid with 4111 1111 1111 1111."),
+    Event("reply", "What is your zip code?"),
+    Event("user", "80273"),
+    Event("call", json.dumps(PROFILE), "find", '{"last_name":"Quill","zip":"80273"}'),
+    Event("reply", "Zoë, it went to 12 Broadway, on the card ending in 1111."),
+)
+
+
+def shape(text):
+    return re.sub(r"[^\W\d_]", lambda letter: "A" if letter[0].isupper() else "a", re.sub(r"\d", "9", text))
+
+
+@pytest.mark.parametrize(
+    "secret",
+    [
+        "ann.lee+2@mail.example.org",
+        "4111111111111111",
+        "3782-822463-10005",
+        "+44 20 7946 0958",
+        "(555) 123-2002",
+        "555.123.2002",
+        "020 7946 0958",
+        "078-05-1120",
+        "221B Baker Street",
+        "763 North Elm Ave",
+        "Hauptstraße 12",
+        "12 rue de la Paix",
+    ],
+)
+def test_what_shows_by_its_shape_keeps_it(secret):
+    other = REDACTOR.text(f"Use {secret}, please.")
+    assert secret not in other
+    assert (other[:4], other[-9:], shape(other)) == ("Use ", ", please.", shape(f"Use {secret}, please."))
+    assert other != Redactor(b"j" * 32).text(f"Use {secret}, please.")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["On 2026-09-01 10:00:05 we sent 3 Desk Lamps for 1234.50, order #W2378156.", "v1.2.3 at 1788256801000", "{broken"],
+)
+def test_other_text_stays(text):
+    assert REDACTOR.text(text) == text
+
+
+def test_a_conversation_has_one_stand_in_for_each_thing():
+    asked, _, answered, call, reply = redacted = REDACTOR.events(EVENTS)
+    profile, arguments = json.loads(call.text), json.loads(call.arguments)
+    everything = " ".join(event.text + event.arguments for event in redacted).lower()
+    assert not [word for word in ("zoë", "zo\\u00eb", "quill", "80273", "broadway", "zq@") if word in everything]
+    first, last = profile["name"].values()
+    assert (f"{first} {last}." in asked.text, arguments["last_name"], arguments["zip"]) == (True, last, answered.text)
+    assert profile["user_id"].endswith(f"_{last.lower()}_77")
+    assert asked.text.endswith(f" {profile['card']['last_four']}.")
+    street, digits = profile["address"]["address1"], profile["card"]["last_four"]
+    assert reply.text == f"{first}, it went to {street}, on the card ending in {digits}."
+    assert (profile["items"], profile["address"]["city"]) == (PROFILE["items"], "Leeds")
+
+
+def test_a_longer_state_starts_as_the_shorter_did():
+    events = (Event("user", "Quill here."), *EVENTS[3:])
+    whole = REDACTOR.events(events)
+    assert all(REDACTOR.events(events[:end]) == whole[:end] for end in range(len(events)))
+    assert (whole[0], "Quill" in REDACTOR.events(events, whole=True)[0].text) == (events[0], False)
+
+
+def test_a_turns_arguments_do_not_depend_on_its_results():
+    turn = [Event("call", '{"first_name":"Anna"}', "a", "{}"), Event("call", "", "b", '{"q":"Anna"}')]
+    assert REDACTOR.events(turn, joined={1})[1] == turn[1] != REDACTOR.events(turn)[1]
+
+
+@pytest.mark.parametrize("piece", ["a", "1", "1 ", "a@", "Aa ", '"', "a: ", " "])
+def test_long_runs_are_passed_in_one_go(piece):
+    text = piece * 20_000
+    assert len(REDACTOR.events([EVENTS[0], Event("user", text)])[1].text) == len(text)
+
+
+def test_the_key_is_made_once_and_is_private(tmp_path):
+    path = tmp_path / "log.key"
+    assert len({Redactor.with_key_file(path).text("ann@example.org") for _ in range(2)}) == 1
+    assert ([*tmp_path.iterdir()], stat.S_IMODE(path.stat().st_mode)) == ([path], 0o600)
+    path.write_text("abcd")
+    with pytest.raises(NextmoveError, match="cut short"):
+        Redactor.with_key_file(path)
