@@ -45,7 +45,7 @@ from nextmove.model.folder import (
     write_manifest,
 )
 from nextmove.model.handmade.features import Featurizer
-from nextmove.model.handmade.options import Candidates
+from nextmove.model.handmade.options import OptionFacts
 from nextmove.model.routing.intent import fit_intents
 from nextmove.model.shipped import SHIPPED, default_folder
 from nextmove.training.arguments import fit_arguments
@@ -151,7 +151,7 @@ def _build(
     with one_blas_thread():
         examples = chain.from_iterable(map(Examples(logs, featurize, random.Random(settings.seed)).of, shown))
         rows = write_rows(examples, folds, featurize, scratch / "rows.arrow", terms)
-    names = Candidates([*featurize.tools.values()], encoder).name_vectors
+    names = OptionFacts([*featurize.tools.values()], encoder).name_vectors
     start = old.head(rows.vocabulary, len(tools), rows.batch([rows.dataset[0]]).vectors.shape[1]) if old else None
     head = fit_head(rows, names, accelerator, settings.seed, old.regime if old else FRESH, start)
     if not accelerator.is_main_process:

@@ -21,7 +21,7 @@ from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.encoder.runtimes import Device, open_runtime
 from nextmove.model.folder import ENCODER, HEAD, INTENTS, ROLES, Manifest, seal, staged
 from nextmove.model.handmade.features import Featurizer
-from nextmove.model.handmade.options import Candidates
+from nextmove.model.handmade.options import OptionFacts
 from nextmove.model.routing.intent import fit_intents
 from nextmove.model.routing.roles import fit_roles
 from nextmove.model.scorer import REPLY_TOOL, describe
@@ -44,7 +44,7 @@ def build(sources: recipe.Sources, out: Path, encoder_name: str, device: Device)
         featurize, examples = Featurizer(encoder, (), general=True), recipe.examples(sources)
         with one_blas_thread():
             rows = write_rows(examples, recipe.folds(sources), featurize, Path(scratch, "rows.arrow"))
-        names = Candidates([REPLY_TOOL], encoder).name_vectors
+        names = OptionFacts([REPLY_TOOL], encoder).name_vectors
         # Of the state's vectors it reads only the latest request's. The others would give away the source.
         rows = rows._replace(vocabulary=_common_terms(rows), vector_width=names.shape[1])
         head = fit_head(rows, names, Accelerator(cpu=device == "cpu"), 0, BASE)

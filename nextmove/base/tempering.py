@@ -12,7 +12,7 @@ from nextmove.calibration.temperatures import fit_temperature, fit_temperatures,
 from nextmove.evaluate.predictions import Prediction
 from nextmove.model.arrays import Floats
 from nextmove.model.folder import Temperatures
-from nextmove.model.handmade.base_facts import IS_OPENING
+from nextmove.model.handmade.columns import IS_OPENING
 from nextmove.model.handmade.head import Outputs
 from nextmove.model.handmade.openings import FIRST_STEP, SERVING, TRIAGE, evidence, reranked, three_ways
 

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
 
+Compute = Callable[[list[Key]], Sequence[Value]]
 Observer = Callable[[int, int], None]  # is told the hits and the misses of each look-up
 
 _LONGEST_WAIT = 2  # in keys, as a multiple of the look-up's own
@@ -23,7 +24,7 @@ class Cache(Generic[Key, Value]):
 
     def __init__(
         self,
-        compute: Callable[[list[Key]], Sequence[Value]],
+        compute: Compute[Key, Value] | None,
         size_of: Callable[[Key, Value], int],
         budget: int,
         observe: Observer | None = None,
@@ -34,13 +35,19 @@ class Cache(Generic[Key, Value]):
         self._changed = threading.Condition()
         self.size = 0
 
-    def get(self, keys: Sequence[Key]) -> list[Value]:
+    def one(self, key: Key, compute: Callable[[Key], Value]) -> Value:
+        return self.get([key], lambda _: [compute(key)])[0]
+
+    def get(self, keys: Sequence[Key], compute: Compute[Key, Value] | None = None) -> list[Value]:
+        """A look-up brings its own `compute` where the keys only stand for what that needs."""
+        compute = compute or self._compute
+        assert compute
         found: dict[Key, Value] = {}
         misses = 0
         while mine := self._claim(keys, found):
             computed: dict[Key, Value] = {}
             try:
-                computed = dict(zip(mine, self._compute(mine), strict=True))
+                computed = dict(zip(mine, compute(mine), strict=True))
             finally:  # after a failure, whoever waits for these keys takes them over
                 self._store(mine, computed)
             found |= computed

@@ -11,9 +11,9 @@ Memory = TypeVar("Memory")
 
 _BUDGET = 48 << 20
 # An estimate. A memory holds the words and values of its events, and shares most of them with the memory before.
-_BYTES_A_CHARACTER, _BYTES_AN_EVENT, _BYTES_A_MEMORY = 4, 1000, 20_000
+_BYTES_A_CHARACTER, _BYTES_AN_EVENT, _BYTES_A_MEMORY = 4, 1000, 50_000
 
-_Key = tuple[int, int, Event]
+_Key = tuple[int, tuple[Event, ...]]
 
 
 class _Entry(NamedTuple, Generic[Memory]):
@@ -25,7 +25,7 @@ class _Entry(NamedTuple, Generic[Memory]):
 class Memories(Generic[Memory]):
     """Threads may share it. The least recently used are forgotten first.
 
-    A prefix is looked up by its length and its last event, and then compared whole, which is far quicker than hashing
+    A prefix is looked up by its length and its last events, and then compared whole, which is far quicker than hashing
     it. So an edited history, or a call that has since got its result, is read again from where it differs.
     """
 
@@ -40,23 +40,20 @@ class Memories(Generic[Memory]):
     def __call__(self, events: Sequence[Event]) -> Memory:
         """The memory after these events."""
         events = tuple(events)
-        characters = sum([len(event.text) + len(event.arguments) for event in events])
-        known, memory, _ = self._longest_prefix(events, characters) or ((), self._start(), 0)
+        known, memory, size = self._longest_prefix(events) or ((), self._start(), _BYTES_A_MEMORY)
         if new := events[len(known) :]:
-            size = _BYTES_A_MEMORY + _BYTES_AN_EVENT * len(events) + _BYTES_A_CHARACTER * characters
+            size += sum(_BYTES_AN_EVENT + _BYTES_A_CHARACTER * sum(map(len, event)) for event in new)
             memory = self._advance(memory, new)
-            self._keep((len(events), characters, events[-1]), _Entry(known + new, memory, size))
+            self._keep(_key(events, len(events)), _Entry(known + new, memory, size))
         return memory
 
-    def _longest_prefix(self, events: tuple[Event, ...], characters: int) -> _Entry[Memory] | None:
+    def _longest_prefix(self, events: tuple[Event, ...]) -> _Entry[Memory] | None:
         with self._lock:
             for count in range(len(events), 0, -1):
-                last = events[count - 1]
-                entry = self._entries.get(key := (count, characters, last))
+                entry = self._entries.get(key := _key(events, count))
                 if entry and entry.events == events[:count]:
                     self._entries.move_to_end(key)
                     return entry
-                characters -= len(last.text) + len(last.arguments)
         return None
 
     def _keep(self, key: _Key, entry: _Entry[Memory]) -> None:
@@ -68,3 +65,7 @@ class Memories(Generic[Memory]):
             self.size += entry.size - (replaced.size if replaced else 0)
             while self.size > self._budget:
                 self.size -= self._entries.popitem(last=False)[1].size
+
+
+def _key(events: tuple[Event, ...], count: int) -> _Key:
+    return count, events[max(count - 3, 0) : count]

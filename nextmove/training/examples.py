@@ -11,10 +11,9 @@ from nextmove.conversation.states import State, read_state, router_state
 from nextmove.data.episodes import Episode
 from nextmove.data.logs import Logs
 from nextmove.model.arrays import Floats
-from nextmove.model.handmade.event_facts import read_event
 from nextmove.model.handmade.features import Featurizer, request_passage
 from nextmove.model.scorer import Option, describe, options_of
-from nextmove.model.words import readable
+from nextmove.model.words import readable, without_literals
 from nextmove.training.distractors import Stranger, strangers
 
 FOLDS = 5
@@ -84,7 +83,8 @@ class Examples:
 
     def _distractors(self, episode: Episode) -> list[Stranger]:
         """One at random, and those nearest to the user's words: in a large catalog it is they that take probability."""
-        requests = [request_passage(read_event(event)) for event in readable(episode.events) if event.kind == "user"]
+        texts = (event.text for event in readable(episode.events) if event.kind == "user")
+        requests = [request_passage(without_literals(text)) for text in texts]
         if not self._strangers or not requests:
             return []
         pool, vectors = zip(*self._rng.sample(self._strangers, len(self._strangers)), strict=True)

@@ -3,11 +3,12 @@ import pytest
 from nextmove.conversation.events import Event
 from nextmove.model.handmade.event_facts import read_event
 from nextmove.model.handmade.history import History
+from nextmove.model.handmade.memory import Window
 from nextmove.model.words import MAX_EVENTS_OF_A_KIND, readable, shape
 
 
 def history(*events, ordered=True):
-    return History([read_event(event) for event in events], ordered)
+    return History(Window().advanced(events, lambda new: [*map(read_event, new)]), ordered)
 
 
 @pytest.mark.parametrize(
@@ -30,9 +31,9 @@ def test_values_of_one_kind_share_a_shape():
 
 def test_a_list_is_in_use_once_one_of_its_values_is_passed():
     listing = Event("call", '{"owner": "Ann", "orders": ["#W111", "#W222"]}', "find", "{}")
-    assert history(Event("user", "Hi"), listing).lists_in_use == {}
+    assert history(Event("user", "Hi"), listing).called.lists_in_use == {}
     walking = history(Event("user", "Hi"), listing, Event("call", "ok", "open", '{"id":"#W111"}'))
-    assert walking.lists_in_use["find", "orders"] - walking.used == {"w222"}
+    assert walking.called.lists_in_use["find", "orders"] - walking.called.used == {"w222"}
 
 
 def test_identifiers_that_the_turn_has_yet_to_pass_are_counted():

@@ -6,18 +6,20 @@ import pytest
 from nextmove.conversation.events import Event
 from nextmove.model.arrays import unit
 from nextmove.model.encoder.tokens import Texts, Tokens
+from nextmove.model.handmade.columns import IS_REPLY, PROMINENCE
 from nextmove.model.handmade.conditions import condition_terms
 from nextmove.model.handmade.event_facts import read_event
 from nextmove.model.handmade.history import History
-from nextmove.model.handmade.pair_facts import IS_REPLY, PROMINENCE
-from nextmove.model.literals import kind_taken, literals, without_literals
+from nextmove.model.handmade.kinds import kind_taken
+from nextmove.model.handmade.memory import Window
+from nextmove.model.words import literals, without_literals
 from nextmove.training.handmade.rows import _thinned
 
 REQUEST = "Don't move \u201cBook club\u201d to 2027-05-01 at 9:30; it's 12 for Ann Lee (ann@example.com), W123456."
 
 
 def history(*events):
-    return History([read_event(event) for event in events], True)
+    return History(Window().advanced(events, lambda new: [*map(read_event, new)]), True)
 
 
 def test_each_literal_has_one_kind():

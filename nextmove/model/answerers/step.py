@@ -41,9 +41,6 @@ class StepAnswers:
         scored = {offer: self._scoring(state, *offer) for offer in offers}
         logits = next(iter(scored.values()), None) or self._scoring(state, options_of([]))
 
-        called = {event.tool for event in state.events if event.kind == "call"}
-        # Another agent's run, whose end only the base model can judge.
-        foreign = bool(called and self._known) and called.isdisjoint(self._known)
         unreadable = state.malformed or (state.opaque and self._is_base)
 
         answers, forecast = {}, None
@@ -56,10 +53,16 @@ class StepAnswers:
                     forecast = Forecast(name, actions, done, purpose.calibrated and not unreadable)
             else:
                 answer = noul_answer(sigmoid(purpose.sign * logits.done / self._temperatures.done))
-            calibrated = not unreadable and (purpose.calibrated if purpose.options else not foreign)
+            calibrated = not unreadable and (purpose.calibrated if purpose.options else not self._is_foreign(state))
             unlisted = purpose.pooled and len(state.tools) > MAX_OPTIONS
             answers[name] = answer | {"x_calibrated": calibrated, "x_truncated": logits.truncated or unlisted}
         return answers, forecast
+
+    def _is_foreign(self, state: State) -> bool:
+        """Whether it is another agent's run, whose end only the base model can judge."""
+        if not self._known or any(event.tool in self._known for event in state.events):
+            return False
+        return any(event.kind == "call" for event in state.events)
 
 
 def _shares(purpose: Purpose, logits: Logits, temperature: float) -> tuple[list[float], dict[str, float]]:

@@ -1,24 +1,23 @@
 """The further facts that a head needs when it knows no tool by name: who leads the field, and who is ready."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
 from math import log
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nextmove.model.arrays import Floats, softmax, unit
+from nextmove.model.arrays import Floats, softmax
 from nextmove.model.encoder.encoder import Encoder, Encoding
 from nextmove.model.encoder.tokens import Match
+from nextmove.model.handmade.columns import ACTS, CALL, READINESS, SCORES, Facts, named
 from nextmove.model.handmade.history import History
-from nextmove.model.handmade.options import Candidates
-from nextmove.model.handmade.pair_facts import CALL_FACTS, LEFT, call_facts
+from nextmove.model.handmade.options import OptionFacts
+from nextmove.model.handmade.reach import Reach
 from nextmove.model.handmade.readiness import Supply
 from nextmove.model.handmade.schemas import SMALL_WORDS, Schemas, seems_to_read
 from nextmove.model.words import stems
 
-IS_OPENING, SCORES = -1, slice(-12, None)  # the last state fact, and the last pair facts
 _SAID_TOKENS = 64
 _SHARPNESS = 20
 _WIDEST_GAP = 0.3
@@ -31,91 +30,116 @@ _Mask = NDArray[np.bool_]
 
 
 class Situation:
-    """One state. `facts` are its own."""
+    """One state, with its called tools' facts and the encodings of its latest two requests. `facts` are its own."""
 
-    def __init__(self, history: History, requests: Sequence[Encoding], encoder: Encoder) -> None:
+    def __init__(
+        self, history: History, calls: Mapping[str, Facts], requests: Sequence[Encoding], encoder: Encoder
+    ) -> None:
         h = self._h = history
-        self._requests = requests
-        self._vectors = np.stack([request.vector for request in requests])
-        self._supply = Supply(h)
+        self._requests, self._request, self._supply = requests, requests[-1].vector, Supply(h)
         # A bare "yes" means whatever the assistant has just proposed.
-        pairs = pairwise(step.event for step in h.steps)
-        said = ["", *(first.text * (first.kind == "reply") for first, then in pairs if then.kind == "user")][-1]
+        said = h.proposal
         self._said = encoder.embed([said], _SAID_TOKENS)[0] * bool(said)
         self._agreed = bool(said) and not _AGREEING.isdisjoint(h.request.words)
         self._careful = any(_CONFIRM in message.words for message in h.system)
 
-        of_last = call_facts(h, h.last_call.event.tool) if h.after_call else [0] * CALL_FACTS
-        from_user = h.after_call and h.mentioned(h.last_call.arguments) > 0
-        self._walking = of_last[LEFT] > 0 and not from_user  # through the list in an earlier result
-        writes = [not seems_to_read(call.event.tool) for call in h.turn]
-        self.facts: list[float] = [
-            *(bool(h.system), self._careful, _CONFIRM in h.last_said.words, self._agreed, bool(said)),
-            *(any(writes), any(writes[-1:]), h.after_call and not h.last_call.arguments, from_user, self._walking),
-            *of_last,
-            not _VAGUE.isdisjoint(h.request.words),
-            *(encoder.embed(_ACTS) @ self._vectors[-1]),
-            len(h.requests) == 1 and not h.calls,
-        ]
+        of_last = calls[h.last_call.event.tool] if h.after_call else dict.fromkeys(CALL, 0.0)
+        from_user = h.after_call and bool(h.mentioned(h.last_call.arguments.keys()))
+        self._walking = of_last["left"] > 0 and not from_user  # through the list in an earlier result
+        self.facts: Facts = {
+            "has system": bool(h.system),
+            "careful": self._careful,
+            "said confirm": _CONFIRM in h.last_said.words,
+            "agreed": self._agreed,
+            "proposal": bool(said),
+            "wrote in turn": not all(map(seems_to_read, h.times_in_turn)),
+            "just wrote": bool(h.turn) and not seems_to_read(h.last_call.event.tool),
+            "bare call": h.after_call and not h.last_call.arguments,
+            "from user": from_user,
+            "walking": self._walking,
+            **{f"last tool {name}": fact for name, fact in of_last.items()},
+            "vague": not _VAGUE.isdisjoint(h.request.words),
+            **named(ACTS, encoder.embed(_ACTS) @ self._request),
+            "opening": len(h.requests) == 1 and not h.calls,
+        }
 
-    def pair_facts(self, candidates: Candidates, schemas: Schemas, latest: Match) -> Floats:
-        """[candidates, facts]. `latest` is the latest request's match."""
-        tools, reads = candidates.is_tool, schemas.reads
-        waiting = tools & np.array([name not in self._h.calls_of for name in candidates.names])
-        scores = fit, _, ever, said, nearest, *_ = self._scores(candidates, schemas, latest)
-        best = [score[tools].max(initial=0) for score in scores]
-        gaps = [(score - top).clip(min=-_WIDEST_GAP) * tools for score, top in zip(scores, best, strict=True)]
+    def pair_facts(self, options: OptionFacts, schemas: Schemas, reach: Reach, latest: Match) -> Facts:
+        """`latest` is the latest request's match."""
+        tools, reads = options.is_tool, schemas.reads
+        waiting = tools & np.array([name not in self._h.times for name in options.names])
+        facts = self._scores(options, schemas, reach, latest)
+        for name in SCORES:
+            top = facts[f"top {name}"] = facts[name][tools].max(initial=0)
+            facts[f"{name} gap"] = np.maximum(facts[name] - top, -_WIDEST_GAP) * tools
 
-        readiness, known = self._readiness(candidates, schemas)
-        ready, has_new = readiness[:, 0], readiness[:, Supply.NEW]
-        goal, open_goal = _focus(fit, tools), _focus(ever, waiting)
+        readiness, known = self._readiness(options, schemas)
+        facts |= named(READINESS, readiness.T)
+        ready, has_new, ever = facts["ready"], facts["mean new"], reach.request
+        goal, open_goal = _focus(facts["blend"], tools), _focus(ever, waiting)
         supplies = schemas.gives.total(_needs(schemas, known, (goal + open_goal) / 2)) * reads * waiting
-        lookups = reads * (ready * waiting + has_new)
-        again = np.array([self._h.after_call and name == self._h.last_call.event.tool for name in candidates.names])
-        proposed = _focus(said + ever / 2, tools & ~reads) * self._agreed * waiting
-        choices = [supplies, supplies * ready, lookups, proposed, again * self._walking, again * has_new]
-        focuses = [goal, open_goal, _focus(ever / 2 + 0.3 * ready, waiting), _focus(ever / 2 + 0.3 * lookups, reads)]
-
-        subject = unit(candidates.vectors[tools].sum(0)) @ self._vectors.T
-        of_all = [
-            *best,
-            *(goal @ readiness),
-            *(focus @ fact for focus in focuses[1:] for fact in (ready, ever)),
-            *((nearest * waiting * side).max() for side in (reads, ~reads)),
-            *(choice.max() for choice in choices),
-            *(subject[-1], subject.max(), goal @ reads, goal @ waiting, log(len(tools))),
-        ]
-        own = [schemas.given, schemas.described, reads, tools * ~reads * (self._careful and not self._agreed)]
+        again = np.array([self._h.after_call and name == self._h.last_call.event.tool for name in options.names])
+        moves = {
+            "supplies": supplies,
+            "ready supplies": supplies * ready,
+            "lookup": reads * (ready * waiting + has_new),
+            "proposed": _focus(facts["said cosine"] + ever / 2, tools & ~reads) * self._agreed * waiting,
+            "walks on": again * self._walking,
+            "again with new": again * has_new,
+        }
+        focuses = {
+            "open goal": open_goal,
+            "ready goal": _focus(ever / 2 + 0.3 * ready, waiting),
+            "ready lookup": _focus(ever / 2 + 0.3 * moves["lookup"], reads),
+        }
         # What a request says beyond the tool's own words is its values, or else another subject.
         asked = self._h.request.words - SMALL_WORDS
         beyond = len(asked) - schemas.all_words.total(dict.fromkeys(asked, 1.0))
-        own += [np.log1p(beyond), beyond / max(len(asked), 1)]
-        of_all += [goal @ fact for fact in own[-2:]]
-        shared = np.tile(np.array(of_all), (len(tools), 1))
-        return np.column_stack([*gaps, readiness, *choices, *focuses, *own, shared, *scores]).astype(np.float32)
+        own = {"reads": reads, "words beyond": np.log1p(beyond), "share beyond": beyond / max(len(asked), 1)}
+        return {
+            **(facts | moves | focuses | own),
+            "goal": goal,
+            "has schema": schemas.given,
+            "described": schemas.described,
+            "needs consent": tools * ~reads * (self._careful and not self._agreed),
+            # The rest are the same for every option.
+            **named(READINESS, goal @ readiness, "goal's {}"),
+            **{f"goal's {name}": goal @ fact for name, fact in (own | {"waiting": waiting}).items()},
+            **{f"{name}'s ready": focus @ ready for name, focus in focuses.items()},
+            **{f"{name}'s best cosine": focus @ ever for name, focus in focuses.items()},
+            **{f"top {name}": move.max() for name, move in moves.items()},
+            "top waiting read": (reach.phrase * waiting * reads).max(),
+            "top waiting write": (reach.phrase * waiting * ~reads).max(),
+            "subject": options.subject @ self._request,
+            "best subject": reach.subject,
+            "options": log(len(tools)),
+        }
 
-    def _scores(self, candidates: Candidates, schemas: Schemas, latest: Match) -> list[np.ndarray]:
-        """Ways to say how well each candidate suits the requests. The first is a blend."""
-        cosines = candidates.vectors @ self._vectors.T  # [candidates, requests]
-        nearest = (candidates.vectors @ np.concatenate([request.phrases for request in self._requests]).T).max(1)
-        explained = latest.explained @ latest.weights / latest.weights.sum()
-        found = candidates.texts.mean(latest.found)
-        lexical = [
-            words.total({word: schemas.rarity.get(word, 0) for word in asked}) / (2 + len(asked))
-            for asked in (self._h.request.words - SMALL_WORDS, self._h.request_words - SMALL_WORDS)
-            for words in (schemas.own_words, schemas.all_words)
-        ]
-        fit = (2 * cosines[:, -1] + explained + found + lexical[1]) / 4
-        said, named = candidates.vectors @ self._said, candidates.name_vectors @ self._vectors[-1]
-        return [fit, cosines[:, -1], cosines.max(1), said, nearest, named, explained, found, *lexical]
+    def _scores(self, options: OptionFacts, schemas: Schemas, reach: Reach, latest: Match) -> Facts:
+        """Ways to say how well each option suits the requests."""
+        scores: Facts = {
+            "cosine": options.vectors @ self._request,
+            "best cosine": reach.request,
+            "said cosine": options.vectors @ self._said,
+            "phrase cosine": reach.phrase,
+            "name cosine": options.name_vectors @ self._request,
+            "explained": latest.explained @ latest.weights / latest.weights.sum(),
+            "found": options.texts.mean(latest.found),
+        }
+        for source, words in {"request": self._h.request.words, "requests": self._h.asked.words}.items():
+            asked = words - SMALL_WORDS
+            rarity = {word: schemas.rarity[word] for word in asked.intersection(schemas.rarity)}
+            scores[f"own words in {source}"] = schemas.own_words.total(rarity) / (2 + len(asked))
+            scores[f"all words in {source}"] = schemas.all_words.total(rarity) / (2 + len(asked))
+        blend = 2 * scores["cosine"] + scores["explained"] + scores["found"] + scores["all words in request"]
+        return scores | {"blend": blend / 4}
 
-    def _readiness(self, candidates: Candidates, schemas: Schemas) -> tuple[Floats, Sequence[list[float]]]:
-        """The facts of each candidate, and how well each of its parameters is known."""
-        tokens = np.concatenate([each.tokens.codes * each.tokens.scales[:, None] for each in self._requests[-2:]])
+    def _readiness(self, options: OptionFacts, schemas: Schemas) -> tuple[Floats, Sequence[list[float]]]:
+        """The facts of each option, and how well each of its parameters is known."""
+        tokens = np.concatenate([each.tokens.codes * each.tokens.scales[:, None] for each in self._requests])
         nearness = (schemas.vectors @ tokens.T).max(1)
-        rows = map(self._supply.facts, candidates.names, schemas.required, (nearness[span] for span in schemas.spans))
+        rows = map(self._supply.facts, options.names, schemas.required, (nearness[span] for span in schemas.spans))
         facts, known = zip(*rows, strict=True)
-        return np.array(facts, np.float32) * (schemas.given & candidates.is_tool)[:, None], known
+        return np.array(facts, np.float32) * (schemas.given & options.is_tool)[:, None], known
 
 
 def _focus(score: np.ndarray, among: _Mask) -> Floats:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from nextmove.model.handmade.event_facts import Reading
+from nextmove.model.handmade.event_facts import EventFacts
 from nextmove.model.handmade.history import History
 from nextmove.model.words import name_words, shape, union
 
@@ -15,11 +15,12 @@ _RECENT_CALLS, _MOST_NUMBERS, _MOST_ROWS, _MOST_FIELDS = 4, 4, 16, 16
 
 def condition_terms(history: History) -> dict[str, list[str]]:
     """By group. A field that the system prompt speaks of has a group of its own, where the others cannot drown it."""
-    asked = [*map(float, _NUMBER.findall(history.request_text)[-_MOST_NUMBERS:])]
+    asked = [*map(float, history.asked.text.findall(_NUMBER)[-_MOST_NUMBERS:])]
     ruled = union(message.words for message in history.system)
     groups = defaultdict(list, numbers=[term for number in asked for term in _sizes(number)])
     for call in history.calls[-_RECENT_CALLS:]:
-        meant, age = _meant(history, call), "now" if call is history.last_call and history.after_call else "before"
+        now = history.after_call and call.event == history.last_call.event
+        meant, age = _meant(history, call), "now" if now else "before"
         groups["meant"] += [f"{age} {min(len(meant), 2)}", f"{age} {call.event.tool} {min(len(meant), 2)}"]
         for key, value in [*meant[0].items()][:_MOST_FIELDS] if len(meant) == 1 else ():
             if _NUMBER.fullmatch(value):
@@ -33,11 +34,13 @@ def condition_terms(history: History) -> dict[str, list[str]]:
     return groups
 
 
-def _meant(history: History, call: Reading) -> list[dict[str, str]]:
+def _meant(history: History, call: EventFacts) -> list[dict[str, str]]:
     """The records of a result that hold most of the user's words."""
     rows = call.rows[:_MOST_ROWS]
-    named = [history.mentioned(row.values()) for row in rows]
-    return [row for row, count in zip(rows, named, strict=True) if count == max(named)]
+    mentioned = history.mentioned(union(map(dict.values, rows)))
+    named = [sum(map(mentioned.__contains__, row.values())) for row in rows]
+    most = max(named, default=0)
+    return [row for row, count in zip(rows, named, strict=True) if count == most]
 
 
 def _sizes(number: float) -> list[str]:

@@ -1,36 +1,37 @@
 """The one path from a state and its options to tensors, for training, calibration, evaluation and serving."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nextmove.conversation.events import REPLY, Event, Tool
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.states import State
 from nextmove.model.arrays import Floats, Ints
 from nextmove.model.cache import Cache
 from nextmove.model.encoder.encoder import MAX_TOKENS, Encoder, Passage
 from nextmove.model.encoder.tokens import Match
 from nextmove.model.handmade.base_facts import Situation
-from nextmove.model.handmade.event_facts import Reading, read_event
+from nextmove.model.handmade.catalog import Catalog
+from nextmove.model.handmade.columns import BASE_PAIR, BASE_STATE, PAIR, STATE, Facts, as_row, as_table
+from nextmove.model.handmade.event_facts import EventFacts, read_event
 from nextmove.model.handmade.history import History
-from nextmove.model.handmade.options import Candidates
-from nextmove.model.handmade.pair_facts import coverage, pair_facts
-from nextmove.model.handmade.parameters import outline
-from nextmove.model.handmade.schemas import Schemas
-from nextmove.model.handmade.state_facts import sketches, state_facts, terms
-from nextmove.model.scorer import REPLY_TOOL, Option, describe
-from nextmove.model.words import clip, readable
+from nextmove.model.handmade.memory import Window
+from nextmove.model.handmade.options import OptionFacts
+from nextmove.model.handmade.pair_facts import Meaning, call_facts, pair_facts
+from nextmove.model.handmade.reach import Reach
+from nextmove.model.handmade.state_facts import served_facts, sketches, state_facts, terms
+from nextmove.model.memories import Memories
+from nextmove.model.scorer import Offer, Option, describe
 
-_Offer = tuple[tuple[str, str, str], ...]  # options, each with the outline of the schema that the state gives for it
-
-STRANGER = 0  # the identity of every tool that training never saw
 RESULT_TOKENS = 32  # more made the model no better: results are read by their fields
 _LATEST_MATCHED = 7  # requests that are matched token by token, beside the first
-_READINGS_BYTES, _CANDIDATES_BYTES, _MATCHES_BYTES = 24 << 20, 8 << 20, 6 << 20
+_RUN = 8  # requests that are summed up together, so that a new one costs no more than these
+_EVENTS_BYTES, _MATCHES_BYTES, _REACHES_BYTES = 24 << 20, 6 << 20, 4 << 20
+
+_MatchKey = tuple[int, str]  # the options' serial number, and a request
+_ReachKey = tuple[int, tuple[str, ...], tuple[str, ...]]  # the same, with the called tools, and a run of requests
 
 
 class Features(NamedTuple):
@@ -43,106 +44,115 @@ class Features(NamedTuple):
     truncated: bool
 
 
-class Featurizer:
-    """`tools` are those of the training logs. Identities count from 1, replying first.
+class _Described(NamedTuple):
+    """All that is known of a state before any options."""
 
-    `general` adds the base model's facts, and reads the schemas in the state.
-    """
+    history: History
+    terms: tuple[Ints, Floats]
+    facts: Facts
+    calls: dict[str, dict[str, float]]  # the facts of each tool that has been called, by name in sorted order
+    called: Floats  # their vectors
+    gists: Floats  # of the latest request, the first, and the last result
+    situation: Situation | None
+
+
+class HandmadeMemory(NamedTuple):
+    window: Window
+    described: dict[bool, _Described]  # when it is first scored, by whether the events are in order
+
+
+class Featurizer:
+    """`tools` are those of the training logs. `general` adds the base model's facts, and reads the state's schemas."""
 
     def __init__(self, encoder: Encoder, tools: Iterable[Tool], general: bool = False) -> None:
-        self.tools = {tool.name: tool for tool in (REPLY_TOOL, *tools)}
-        self._identities = {name: identity for identity, name in enumerate(self.tools, STRANGER + 1)}
-        self.encoder, self._general = encoder, general
-        self._readings = Cache(_read_all, _reading_size, _READINGS_BYTES)
-        self._candidates = Cache(self._prepare, _candidates_size, _CANDIDATES_BYTES)
-        self._schemas = Cache(self._read_schemas, _schemas_size, _CANDIDATES_BYTES)
-        self._matches = Cache(self._match, _match_size, _MATCHES_BYTES)
+        self._catalog = Catalog(tools, encoder)
+        self.tools, self.encoder, self._general = self._catalog.tools, encoder, general
+        self.state_columns, self.pair_columns = (BASE_STATE, BASE_PAIR) if general else (STATE, PAIR)
+        self._events = Cache[Event, EventFacts](lambda events: [*map(read_event, events)], _event_size, _EVENTS_BYTES)
+        self._matches = Cache[_MatchKey, Match](None, _match_size, _MATCHES_BYTES)
+        self._reaches = Cache[_ReachKey, Reach](None, _reach_size, _REACHES_BYTES)
+        self._memory_after = Memories(self.start, self.advance)
+
+    def start(self) -> HandmadeMemory:
+        return HandmadeMemory(Window(), {})
+
+    def advance(self, memory: HandmadeMemory, events: Sequence[Event]) -> HandmadeMemory:
+        return HandmadeMemory(memory.window.advanced(events, self._events.get), {})
+
+    def features(self, memory: HandmadeMemory, offer: Offer) -> Features:
+        if offer.ordered not in memory.described:
+            memory.described[offer.ordered] = self._describe(History(memory.window, offer.ordered))
+        history, hashed, facts, calls, called, (latest, first, result), situation = memory.described[offer.ordered]
+        options = self._catalog.facts(offer.options, offer.tools if self._general else ())
+        requests = [request.plain for request in history.requests]
+        runs = self._reach(options, tuple(calls), called, _runs(requests, history.window.requests_seen))
+        reach, matches = Reach.joined(runs), self._match(options, requests[:1] + requests[1:][-_LATEST_MATCHED:])
+        gists = np.stack([latest, first, reach.total / len(requests), result])
+        pairs = pair_facts(history, options, calls, Meaning(gists, reach, runs[-1], called), matches)
+        if situation:
+            pairs |= situation.pair_facts(options, self._catalog.schemas(options), reach, matches[-1])
+        return Features(
+            *hashed,
+            np.concatenate([gists.ravel(), sketches(history).ravel()]),
+            as_row(self.state_columns, facts | served_facts(reach.served)),
+            as_table(self.pair_columns, pairs, len(options.names)),
+            self._catalog.identities(options.names),
+            history.window.truncated or reach.cut,
+        )
 
     def __call__(self, state: State, options: Sequence[Option]) -> Features:
         return next(self.each(state, [tuple(options)]))
 
     def each(self, state: State, lists: Iterable[tuple[Option, ...]]) -> Iterator[Features]:
-        """For several lists of options, with the state read once."""
-        events = readable(state.events)
-        history = History(self._readings.get(events), state.ordered)
-        called = dict.fromkeys(call.event.tool for call in reversed(history.calls))
-        passages = [request_passage(request) for request in history.requests]
-        result, *encodings = self.encoder.encode(
-            [
-                Passage(history.last_call.event.text, RESULT_TOKENS),
-                *passages,
-                *(describe(self._tool(name, "")) for name in reversed(called)),
-            ]
-        )
-        requests, count = encodings[: len(history.requests)], len(history.requests)
-        vectors = np.stack([encoding.vector for encoding in encodings])
-        called_vectors = vectors[count:]  # the latest last
-        gists = np.stack([vectors[count - 1], vectors[0], vectors[:count].mean(0), result.vector])
-        served = coverage(np.concatenate([request.phrases for request in requests]), called_vectors)
-        facts = [*state_facts(history), served.min(), served.mean(), served[-3:].mean()]
-        situation = Situation(history, requests, self.encoder) if self._general else None
-
-        with_state = partial(
-            Features,
-            *terms(history),
-            vectors=np.concatenate([gists.ravel(), sketches(history).ravel()]),
-            state_facts=np.array(facts + situation.facts if situation else facts, np.float32),
-            truncated=state.partial or events != list(state.events) or any(request.cut for request in requests),
-        )
-        matched = passages[:1] + passages[1:][-_LATEST_MATCHED:]
-        outlines = {tool.name: outline(tool) for tool in state.tools} if self._general else {}
+        memory = self._memory_after(state.events)
         for options in lists:
-            offer = tuple((name, description, outlines.get(name, "")) for name, description in options)
-            listed = self._candidates.get([offer])[0]
-            matches = self._matches.get([(offer, passage) for passage in matched])
-            pairs = pair_facts(history, listed, gists, requests, matches, called_vectors)
-            if situation:
-                pairs = np.hstack([pairs, situation.pair_facts(listed, self._schemas.get([offer])[0], matches[-1])])
-            identities = np.array([self._identities.get(name, STRANGER) for name in listed.names])
-            yield with_state(pair_facts=pairs, identities=identities)
+            features = self.features(memory, Offer(options, state.tools, state.ordered))
+            yield features._replace(truncated=features.truncated or state.partial)
 
-    def _tool(self, name: str, description: str, schema: str = "") -> Tool:
-        """A request may carry no schema and no description, so the training logs fill those in."""
-        known = self.tools.get(name) or Tool(name)
-        known = replace(known, parameters=json.loads(schema)) if schema else known
-        # However a client describes replying, it is the same action.
-        return replace(known, description=clip(description)) if description and name != REPLY else known
+    def _describe(self, history: History) -> _Described:
+        calls = {name: call_facts(history, name) for name in sorted(history.times)}
+        requests = [request_passage(request.plain) for request in (history.requests[0], *history.requests[-2:])]
+        result = Passage(history.last_call.event.text, RESULT_TOKENS)
+        encodings = self.encoder.encode([*requests, result, *(describe(self._catalog.tool(name)) for name in calls)])
+        vectors, count = np.stack([encoding.vector for encoding in encodings]), len(requests)
+        situation = Situation(history, calls, encodings[1:count], self.encoder) if self._general else None
+        facts = state_facts(history) | (situation.facts if situation else {})
+        gists, called = vectors[[count - 1, 0, count]], vectors[count + 1 :]
+        return _Described(history, terms(history), facts, calls, called, gists, situation)
 
-    def _prepare(self, lists: list[_Offer]) -> list[Candidates]:
-        return [Candidates([self._tool(*option) for option in options], self.encoder) for options in lists]
+    def _match(self, options: OptionFacts, requests: list[str]) -> list[Match]:
+        def match(keys: list[_MatchKey]) -> list[Match]:
+            encodings = self.encoder.encode([request_passage(request) for _, request in keys])
+            return [options.texts.match(request.tokens) for request in encodings]
 
-    def _read_schemas(self, lists: list[_Offer]) -> list[Schemas]:
-        return [Schemas([self._tool(*option) for option in options], self.encoder) for options in lists]
+        return self._matches.get([(options.serial, request) for request in requests], match)
 
-    def _match(self, keys: list[tuple[_Offer, Passage]]) -> list[Match]:
-        lists, passages = zip(*keys, strict=True)
-        pairs = zip(self._candidates.get(lists), self.encoder.encode(passages), strict=True)
-        return [candidates.texts.match(request.tokens) for candidates, request in pairs]
+    def _reach(
+        self, options: OptionFacts, called: tuple[str, ...], vectors: Floats, runs: list[tuple[str, ...]]
+    ) -> list[Reach]:
+        def reach(keys: list[_ReachKey]) -> list[Reach]:
+            return [Reach.of(self.encoder.encode([*map(request_passage, run)]), options, vectors) for *_, run in keys]
 
-
-def request_passage(request: Reading) -> Passage:
-    return Passage(request.plain, matched=MAX_TOKENS)
+        return self._reaches.get([(options.serial, called, run) for run in runs], reach)
 
 
-def _read_all(events: list[Event]) -> list[Reading]:
-    return [read_event(event) for event in events]
+def request_passage(plain: str) -> Passage:
+    return Passage(plain, matched=MAX_TOKENS)
 
 
-def _reading_size(event: Event, _: Reading) -> int:
-    return 2500 + 15 * sum(map(len, event))  # as sets of strings, a text takes about 15 times its length
+def _runs(requests: list[str], seen: int) -> list[tuple[str, ...]]:
+    """The latest stands alone. The others are cut by their number among all that were seen, which never shifts."""
+    cuts = {0, *range((len(requests) - seen) % _RUN, len(requests), _RUN), len(requests) - 1, len(requests)}
+    return [tuple(requests[start:end]) for start, end in pairwise(sorted(cuts))]
 
 
-def _candidates_size(options: _Offer, candidates: Candidates) -> int:
-    return 2 * candidates.vectors.nbytes + candidates.texts.tokens.codes.nbytes + 10 * _length(options)
+def _event_size(event: Event, _: EventFacts) -> int:
+    return 3500 + 20 * sum(map(len, event))  # as sets of strings, a text takes about 20 times its length
 
 
-def _schemas_size(options: _Offer, schemas: Schemas) -> int:
-    return 2 * schemas.vectors.nbytes + 20 * _length(options)
+def _match_size(key: _MatchKey, match: Match) -> int:
+    return 500 + len(key[1]) + match.found.nbytes + match.explained.nbytes
 
 
-def _match_size(key: tuple[_Offer, Passage], match: Match) -> int:
-    return 500 + _length(key[0]) + len(key[1].text) + match.found.nbytes + match.explained.nbytes
-
-
-def _length(options: _Offer) -> int:
-    return sum(len(text) for option in options for text in option)
+def _reach_size(key: _ReachKey, reach: Reach) -> int:
+    return 1500 + sum(map(len, key[1] + key[2])) + 4 * reach.pull.nbytes + reach.served.nbytes + reach.total.nbytes

@@ -81,12 +81,12 @@ class Head:
     """A trained head, in numpy. Its logits are the mean of its members', or those of one alone."""
 
     def __init__(self, weights: Mapping[str, Array], member: int | None = None) -> None:
-        self._weights = weights
+        self._weights = {**weights, "words": weights["words"].astype(np.float32)}  # numpy is slow to widen a half
         self._members = slice(None) if member is None else slice(member, member + 1)
 
     def __call__(self, features: Features) -> Logits:
         rows, weights = look_up(self._weights["vocabulary"], features.terms, features.term_weights)
-        words = weights @ self._weights["words"][rows].astype(np.float32)
+        words = weights @ self._weights["words"][rows]
         inputs = (words, features.vectors, features.state_facts, features.pair_facts, features.identities)
         each = forward(self._weights, Inputs(*(array[None] for array in inputs)), Operators())
         choice, done = each.choice[self._members].mean(0)[0], float(each.done[self._members].mean())

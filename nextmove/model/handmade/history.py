@@ -1,108 +1,82 @@
 """A state as the model sees it: what was asked, what was done, and which values still wait to be used."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Set
 
-from nextmove.conversation.events import Event, Kind
-from nextmove.model.handmade.event_facts import Reading, read_event
-from nextmove.model.words import (
-    _MOST_LITERALS,
-    clip,
-    name_words,
-    shape,
-    stems,
-    union,
-)
+from nextmove.conversation.events import Event
+from nextmove.model.handmade.event_facts import read_event
+from nextmove.model.handmade.memory import Window
+from nextmove.model.words import stems, union
 
-_VALUE = re.compile(r"\w+(?:[-.:@]\w+)*")
 _NOTHING = read_event(Event("user", ""))
 
 
 class History:
-    def __init__(self, readings: Sequence[Reading], ordered: bool) -> None:
-        def of(*kinds: Kind) -> list[Reading]:
-            return [reading for reading in readings if reading.event.kind in kinds]
-
-        self.system, self.said, self.calls = of("system"), of("reply", "aside"), of("call")
-        self.requests = of("user") or [_NOTHING]
-        self.request = self.requests[-1]
-        self.last_said = self.said[-1] if self.said else _NOTHING
-        self.last_call = self.calls[-1] if self.calls else _NOTHING
+    def __init__(self, window: Window, ordered: bool) -> None:
+        self.window, self.asked, self.called, by_kind = window, window.asked, window.called, window.by_kind
+        self.system, self.calls, replies = by_kind["system"].events, by_kind["call"].events, by_kind["reply"].events
+        self.requests = by_kind["user"].events or (_NOTHING,)
+        self.request, self.last_call = self.requests[-1], self.calls[-1] if self.calls else _NOTHING
+        said = replies if window.order.rfind("r") > window.order.rfind("a") else by_kind["aside"].events
+        self.last_said = said[-1] if said else _NOTHING
+        self.said_tail = stems(self.last_said.event.text[-400:])[-30:]  # where a reply asks its question
 
         # With one user message the router's form hides nothing: every call came after it.
         self.ordered = ordered or len(self.requests) == 1 or not self.calls
-        self.steps = of("user", "reply", "call") if ordered else _likely_order(self.requests, self.said, self.calls)
-        self.turns: list[list[Reading]] = [[]]  # the calls after each user message
-        for step in self.steps:
-            if step.event.kind == "user":
-                self.turns.append([])
-            elif step.event.kind == "call":
-                self.turns[-1].append(step)
-        self.turn = self.turns[-1]
-        self.after_call = bool(self.steps) and self.steps[-1].event.kind == "call"
+        if ordered:  # a letter for each user message, reply and call
+            steps = window.order.replace("s", "").replace("a", "")
+            before = steps.rpartition("u")[0]
+            self.proposal = replies[before.count("r") - 1].event.text if before.endswith("r") else ""
+            self._between = "reply"
+        else:  # most likely a reply before each later user message, and then the calls
+            steps = ("ru" * len(self.requests))[1:] + "c" * len(self.calls)
+            is_reply = len(self.requests) > 1 and self.last_said.event.kind == "reply"
+            self.proposal = self.last_said.event.text * is_reply
+            self._between = self.last_said.event.kind if said else "reply"
+        self._steps = steps
+        self.turns = [turn.count("c") for turn in steps.split("u")]  # how many calls follow each user message
+        self.turn = self.calls[len(self.calls) - self.turns[-1] :]
+        self.times, self.times_in_turn = (
+            self.called.times,
+            Counter(self.called.tools[len(self.calls) - len(self.turn) :]),
+        )
+        self.after_call = steps.endswith("c")
 
-        self.calls_of: dict[str, list[Reading]] = defaultdict(list)
-        for call in self.calls:
-            self.calls_of[call.event.tool].append(call)
-        self.called_words = name_words(self.calls_of)
-        self.request_words = union(request.words for request in self.requests)
-        self.request_text = clip(" ".join(request.event.text for request in self.requests)).lower()
-        self.said_tail = stems(self.last_said.event.text[-400:])[-30:]  # where a reply asks its question
-
-        self.used = union(call.arguments for call in self.calls)
-        self.used_ids = self.used | union(call.argument_ids for call in self.calls)
         # By kind, how many values the user gave, and how many of those no call that worked has been given.
-        given = sorted(set().union(*(request.literals for request in self.requests)))[:_MOST_LITERALS]
-        passed = _spaced(clip(" ".join(call.event.arguments for call in self.calls if not call.failed)).lower())
-        self.given = Counter(kind for kind, _ in given)
-        self.unpassed = Counter(kind for kind, value in given if _spaced(value) not in passed)
-        self.result_ids = union(call.ids for call in self.calls)
-        self.lists_in_use = self._lists_in_use()
+        self.given = Counter([kind for kind, _, _ in self.asked.given])
+        self.unpassed = Counter([kind for kind, _, spaced in self.asked.given if spaced not in self.called.passed])
         self.wanted, self.served = self._wanted_and_served()
         # Identifiers in the latest exchange that this turn has not passed to a tool, counted by shape.
-        self.exchange_ids = self.request.ids | self.last_said.ids
-        self.pending = Counter(map(shape, self.exchange_ids - union(call.argument_ids for call in self.turn)))
+        shapes = self.request.shapes | self.last_said.shapes
+        in_turn = union([call.argument_ids for call in self.turn]) if shapes else set()
+        self.pending = Counter(shape for value, shape in shapes.items() if value not in in_turn)
         # For each parameter that the last call filled from that exchange, how many more such values it holds.
         arguments = self.last_call.arguments if self.after_call else {}
-        self.more = {key: self.pending[shape(value)] for value, key in arguments.items() if value in self.exchange_ids}
+        self.more = {key: self.pending[shapes[value]] for value, key in arguments.items() if value in shapes}
 
-    def mentioned(self, values: Iterable[str]) -> int:
-        """How many of the values the user has written."""
-        return sum(len(value) > 3 and value in self.request_text for value in values)
+    def trails(self) -> tuple[list[str], list[str]]:
+        """The last three steps, and the last three calls."""
+        calls = [f"{call.event.tool or 'call'}{'!' * call.failed}" for call in self.calls[-3:]]
+        letters = self._steps[-3:]
+        in_order = iter(calls[len(calls) - letters.count("c") :])
+        return [next(in_order) if it == "c" else "user" if it == "u" else self._between for it in letters], calls
+
+    def mentioned(self, values: Set[str]) -> set[str]:
+        """Those of the values that the user has written."""
+        return {value for value in self.asked.text.among(values) if len(value) > 3}
 
     def names(self, label: frozenset[str]) -> bool:
         """Whether the user has named this thing, at least by half."""
-        return 2 * len(label & self.request_words) >= len(label)
-
-    def _lists_in_use(self) -> dict[tuple[str, str], set[str]]:
-        """Each tool's results by key, where some value has become an argument: the agent may be walking the list."""
-        lists: dict[tuple[str, str], set[str]] = {}
-        for tool, calls in self.calls_of.items():
-            for key in sorted(union(call.fields for call in calls)):
-                values = union([call.fields[key] for call in calls if key in call.fields])
-                if not values.isdisjoint(self.used):
-                    lists[tool, key] = values
-        return lists
+        return 2 * len(label & self.asked.words) >= len(label)
 
     def _wanted_and_served(self) -> tuple[dict[str, int], set[str]]:
         """By key, how many things the user named whose identifier is still unused; and the keys with a used one."""
-        named: dict[str, set[frozenset[str]]] = defaultdict(set)
-        served: dict[str, set[frozenset[str]]] = defaultdict(set)
-        for label, ids in {record for call in self.calls for record in call.records}:
+        wanted: dict[str, int] = {}
+        served = set()
+        for (label, key), ids in self.called.record_ids.items():
             if self.names(label):
-                for key, value in ids:
-                    (served if value in self.used else named)[key].add(label)
-        wanted = {key: len(named[key] - served.get(key, set())) for key in {*named, *served}}
-        return wanted, set(served)
-
-
-def _spaced(text: str) -> str:
-    """With a space around each word or value, so that 5 is not found in 2025-05-01."""
-    return f" {' '.join(_VALUE.findall(text))} "
-
-
-def _likely_order(requests: list[Reading], said: list[Reading], calls: list[Reading]) -> list[Reading]:
-    """For the router's form: a reply before each later user message, and then the calls."""
-    between = said[-1:] or [_NOTHING._replace(event=Event("reply", ""))]
-    return [step for request in requests for step in (*between, request)][1:] + calls
+                waits = not ids & self.called.used
+                wanted[key] = wanted.get(key, 0) + waits
+                if not waits:
+                    served.add(key)
+        return wanted, served

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 import numpy as np
 
 from nextmove.model.arrays import Floats
-from nextmove.model.handmade.base_facts import IS_OPENING, SCORES
+from nextmove.model.handmade.columns import IS_OPENING, IS_REPLY, SCORE_COLUMNS
 from nextmove.model.handmade.features import Features
-from nextmove.model.handmade.pair_facts import IS_REPLY
 from nextmove.model.scorer import Logits
 
 # A base model's two rankers of an opening: for the step to take first, and for the tool that serves the request.
 FIRST_STEP, SERVING = "first_step", "serving"
 TRIAGE = "triage"
+RANKERS = (FIRST_STEP, SERVING, TRIAGE)
 
 _SCALE = 10  # cosines to about the size of logits
 
@@ -31,7 +31,7 @@ def evidence(state_facts: Floats, pair_facts: Floats, choice: Floats) -> Floats 
     tools = pair_facts[:, IS_REPLY] == 0
     if not state_facts[IS_OPENING] or tools.sum() < 2:
         return None
-    return np.column_stack([_SCALE * pair_facts[tools, SCORES], choice[tools]]).astype(np.float32)
+    return np.column_stack([_SCALE * pair_facts[tools][:, SCORE_COLUMNS], choice[tools]]).astype(np.float32)
 
 
 def reranked(state_facts: Floats, pair_facts: Floats, choice: Floats, weights: Floats) -> Floats:

@@ -2,35 +2,43 @@
 
 import re
 from collections.abc import Sequence, Set
+from itertools import count
 
 import numpy as np
 
 from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.schemas import properties_of, required_by
-from nextmove.model.arrays import Floats
+from nextmove.model.arrays import Floats, unit
 from nextmove.model.encoder.encoder import Encoder, Passage
 from nextmove.model.encoder.tokens import Texts
-from nextmove.model.literals import KINDS, kind_taken
+from nextmove.model.handmade.kinds import kind_taken
 from nextmove.model.scorer import MATCHED_TOKENS, TOOL_TOKENS, describe
-from nextmove.model.words import clip, name_words, spoken, stems, union
+from nextmove.model.words import KINDS, clip, name_words, spoken, stems, union
 
 _HANDLE = re.compile(r"(.*?) ?\b(?:ids?|uuid|ref|reference|key|token)")
 # What a tool that training never saw may be. Its name lies near one of these.
 _KINDS = ("get details", "search, find", "list all", "create, add", "update, modify", "delete, cancel", "send")
+_SERIALS = count()
 
 
-class Candidates:
+class OptionFacts:
     def __init__(self, tools: Sequence[Tool], encoder: Encoder) -> None:
-        self.names = [tool.name for tool in tools]
+        self.serial = next(_SERIALS)  # a short key for what is worked out from these options
+        self.tools, self.names = tools, [tool.name for tool in tools]
         self.is_tool = np.array([name != REPLY for name in self.names])
         self.required = [_required(tool) for tool in tools]
+        self.requiring: dict[str, list[int]] = {}  # the options' rows, by parameter
+        for row, required in enumerate(self.required):
+            for name in required:
+                self.requiring.setdefault(name.lower(), []).append(row)
         self.handles = [_handles(required) for required in self.required]
-        self.takes = np.array([*map(_kinds_taken, tools)], np.float32)  # [candidates, kinds of literal]
+        self.takes = np.array([*map(_kinds_taken, tools)], np.float32)  # [options, kinds of literal]
 
         described = encoder.encode([describe(tool) for tool in tools])
         named = encoder.encode([Passage(spoken(name), TOOL_TOKENS, MATCHED_TOKENS) for name in self.names])
-        self.vectors = np.stack([encoding.vector for encoding in described])  # [candidates, width]
+        self.vectors = np.stack([encoding.vector for encoding in described])  # [options, width]
         self.name_vectors = np.stack([encoding.vector for encoding in named])
+        self.subject = unit(self.vectors[self.is_tool].sum(0))
         self.kinds = self.name_vectors @ encoder.embed(_KINDS).T
         self.texts = Texts([encoding.tokens for encoding in described])
         name_lengths = np.array([len(encoding.tokens.codes) for encoding in named])
@@ -43,28 +51,29 @@ class Candidates:
 
 
 class WordSets:
-    """One set of words a candidate, laid out flat so that all are matched at once."""
+    """One set of words an option, laid out flat so that all are matched at once."""
 
     def __init__(self, sets: list[set[str]]) -> None:
         self._columns = {word: column for column, word in enumerate(sorted(union(sets)))}
+        self._known = frozenset(self._columns)
         self._words = np.array([self._columns[word] for words in sets for word in sorted(words)], np.int64)
         self._sizes = np.array([len(words) for words in sets])
         self._owners = np.repeat(np.arange(len(sets)), self._sizes)
 
     def share_in(self, words: Set[str]) -> Floats:
         present = np.zeros(len(self._columns))
-        present[[self._columns[word] for word in self._columns.keys() & words]] = 1
+        present[[self._columns[word] for word in self._known.intersection(words)]] = 1
         return self._means(present)
 
     def total(self, weights: dict[str, float]) -> Floats:
-        """For each candidate, the sum of its words' weights."""
+        """For each option, the sum of its words' weights."""
         present = np.zeros(len(self._columns))
         shared = [*self._columns.keys() & weights]
         present[[self._columns[word] for word in shared]] = [weights[word] for word in shared]
         return self._sums(present)
 
     def shared(self, weights: Floats) -> Floats:
-        """For each candidate, the weight of the others that have its words, as a mean over those words."""
+        """For each option, the weight of the others that have its words, as a mean over those words."""
         by_word = np.bincount(self._words, weights[self._owners], len(self._columns))
         return self._means(by_word) - weights * (self._sizes > 0)
 

@@ -1,119 +1,130 @@
-"""Facts about a (state, candidate) pair. They name no tool, so they hold for one that training never saw."""
+"""Facts about a (state, option) pair. They name no tool, so they hold for one that training never saw."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from math import log1p
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from nextmove.model.arrays import Floats
-from nextmove.model.encoder.encoder import Encoding
 from nextmove.model.encoder.tokens import Match
+from nextmove.model.handmade.columns import CALL, GISTS, LOOP, TOOL_KINDS, Facts, named
+from nextmove.model.handmade.event_facts import EventFacts
 from nextmove.model.handmade.history import History
-from nextmove.model.handmade.options import Candidates
+from nextmove.model.handmade.options import OptionFacts
+from nextmove.model.handmade.reach import Reach
 from nextmove.model.handmade.relevance import relevance_facts
 from nextmove.model.handmade.state_facts import loop_facts
-from nextmove.model.literals import KINDS
-from nextmove.model.words import name_words, shape, union
+from nextmove.model.words import KINDS, name_words
 
-IS_REPLY, PROMINENCE = 0, 1  # the first two facts
-CALL_FACTS, LEFT = 15, 7  # how many a called tool has, and which of them counts the values that its list has left
+_IN_ORDER = itemgetter(*CALL)
+
+
+class Meaning(NamedTuple):
+    """What the encoder makes of a state."""
+
+    gists: Floats  # [GISTS, width]
+    reach: Reach  # of all requests
+    latest: Reach  # of the latest
+    called: Floats  # [called tools, width]
 
 
 def pair_facts(
-    history: History,
-    candidates: Candidates,
-    gists: Floats,
-    requests: Sequence[Encoding],
-    matches: Sequence[Match],
-    called: Floats,
-) -> Floats:
-    """[candidates, facts], from the state's gists, the requests with their matches, and the called tools' vectors."""
-    calls = np.zeros((len(candidates.names), CALL_FACTS))
-    for row, name in enumerate(candidates.names):
-        if name in history.calls_of:
-            calls[row] = call_facts(history, name)
-    phrases = np.concatenate([request.phrases for request in requests])
-    near = candidates.vectors @ phrases.T  # [candidates, phrases]
-    prominence, *relevance = relevance_facts(history, candidates, matches, near.max(1))
-    columns = [
-        ~candidates.is_tool,
-        np.maximum(prominence, calls[:, 0]),
-        candidates.kinds,
-        *_literal_facts(history, candidates),
-        *_word_facts(history, candidates),
-        *_meaning_facts(candidates, gists, phrases, near, len(requests[-1].phrases), called),
-        *relevance,
-        calls,
-    ]
-    return np.column_stack(columns).astype(np.float32)
+    history: History, options: OptionFacts, calls: Mapping[str, Facts], meaning: Meaning, matches: Sequence[Match]
+) -> Facts:
+    """`calls` has each called tool's `call_facts`. `matches` are those of the first request and of the latest few."""
+    of_calls = np.zeros((len(options.names), len(CALL)))
+    for row, name in enumerate(options.names):
+        if name in calls:
+            of_calls[row] = _IN_ORDER(calls[name])
+    last_called = [[*calls].index(history.last_call.event.tool)] if calls else []
+    facts = {"is reply": ~options.is_tool} | named(TOOL_KINDS, options.kinds.T) | named(CALL, of_calls.T)
+    facts |= _literal_facts(history, options) | _word_facts(history, options)
+    facts |= _meaning_facts(options, meaning, last_called)
+    facts |= relevance_facts(history, options, matches, meaning.reach.phrase)
+    return facts | {"prominence": np.maximum(facts["relevance"], facts["called"])}
 
 
-def coverage(phrases: Floats, called: Floats) -> Floats:
-    """How near each phrase of the requests lies to some tool that has been called, [phrases]."""
-    nearest: Floats = (called @ phrases.T).max(0, initial=0)
-    return nearest
-
-
-def _literal_facts(h: History, candidates: Candidates) -> list[Floats]:
+def _literal_facts(h: History, options: OptionFacts) -> Facts:
     """Whether the tool takes the values that wait, leaves some, or needs a kind that nobody has given."""
-    found = union(call.kinds for call in h.calls)
     given, waiting = (np.array([counts[kind] for kind in KINDS]) for counts in (h.given, h.unpassed))
-    takes, unfound = candidates.takes, np.array([kind not in found for kind in KINDS])
-    left = (waiting - takes).clip(min=0) @ takes.any(0)
-    lacking = (takes - given).clip(min=0)
-    return [np.log1p(each) for each in (np.minimum(takes, waiting).sum(1), left, lacking.sum(1), lacking @ unfound)]
+    takes, unfound = options.takes, np.array([kind not in h.called.kinds for kind in KINDS])
+    lacking = np.maximum(takes - given, 0)
+    counts = {
+        "takes waiting": np.minimum(takes, waiting).sum(1),
+        "leaves waiting": np.maximum(waiting - takes, 0) @ takes.any(0),
+        "lacks literals": lacking.sum(1),
+        "lacks unfound": lacking @ unfound,
+    }
+    return {name: np.log1p(count) for name, count in counts.items()}
 
 
-def _word_facts(h: History, candidates: Candidates) -> list[Floats]:
-    request, said, result, requests = h.request.words, h.last_said.words, h.last_call.words, h.request_words
-    in_turn = name_words(call.event.tool for call in h.turn)
-    keys = name_words(union(call.fields for call in h.calls))
-    for_names: list[Set[str]] = [request, said, set(h.said_tail), result, requests, h.called_words]
-    for_names += [request - in_turn, said - in_turn, requests - h.called_words, name_words([h.last_call.event.tool])]
-    wanted = [max([h.wanted.get(key.lower(), 0) for key in required], default=0) for required in candidates.required]
-    return [
-        *map(candidates.name_words.share_in, for_names),
-        *map(candidates.description_words.share_in, (request, requests, result, said)),
-        *map(candidates.parameter_words.share_in, (result, keys, requests)),
-        np.log1p(wanted),
-    ]
+def _word_facts(h: History, options: OptionFacts) -> Facts:
+    request, said, result, requests = h.request.words, h.last_said.words, h.last_call.words, h.asked.words
+    in_turn = name_words(h.times_in_turn)
+    described: dict[str, Set[str]] = {"request": request, "requests": requests, "result": result, "said": said}
+    for_names = described | {
+        "said last": set(h.said_tail),
+        "called": h.called.tool_words,
+        "open request": request - in_turn,
+        "open said": said - in_turn,
+        "open requests": requests - h.called.tool_words,
+        "last call": name_words([h.last_call.event.tool]),
+    }
+    for_parameters = {"result": result, "keys": h.called.key_words, "requests": requests}
+    wanted = np.zeros(len(options.names))
+    for key, count in h.wanted.items():
+        for row in options.requiring.get(key, ()):
+            wanted[row] = max(wanted[row], count)
+    return {
+        **{f"name in {name}": options.name_words.share_in(words) for name, words in for_names.items()},
+        **{f"description in {name}": options.description_words.share_in(words) for name, words in described.items()},
+        **{f"parameters in {name}": options.parameter_words.share_in(words) for name, words in for_parameters.items()},
+        "wanted": np.log1p(wanted),
+    }
 
 
-def _meaning_facts(
-    candidates: Candidates, gists: Floats, every: Floats, match: Floats, newest: int, called: Floats
-) -> list[Floats]:
-    """`match` is each candidate's nearness to `every` phrase, of which the `newest` are the latest request's."""
-    latest = slice(-newest, None)
-    unserved = match - coverage(every, called)
-    # Requests tend to be served in the order in which they are written. An argmax would jump on a rounding error.
-    focus = np.exp(20 * np.vstack([match, called[-1:] @ every.T]))
-    place = focus @ np.linspace(0, 1, len(every)) / focus.sum(1)
-    kinship = candidates.vectors @ called.T
-    return [
-        candidates.vectors @ gists.T,
-        candidates.name_vectors @ gists.T,
-        *(match.max(1), match[:, latest].max(1), unserved.max(1), unserved[:, latest].max(1)),
-        *(place[: len(match)], place[: len(match)] - place[len(match) :].sum()),
-        *(kinship.max(1, initial=0), kinship[:, -1:].sum(1)),
-    ]
+def _meaning_facts(options: OptionFacts, meaning: Meaning, last_called: list[int]) -> Facts:
+    """`last_called` is the row of the last call's tool, if there is one."""
+    gists, reach, latest, called = meaning
+    # Requests tend to be served in the order in which they are written.
+    places, count = reach.places, len(options.names)
+    kinship = options.vectors @ called.T
+    return {
+        **named(GISTS, gists @ options.vectors.T, "near {}"),
+        **named(GISTS, gists @ options.name_vectors.T, "name near {}"),
+        "phrase": reach.phrase,
+        "latest phrase": latest.phrase,
+        "unserved phrase": reach.unserved,
+        "latest unserved phrase": latest.unserved,
+        "place": places[:count],
+        "place after last call": places[:count] - places[count:][last_called].sum(),
+        "like called": kinship.max(1, initial=0),
+        "like last called": kinship[:, last_called].sum(1),
+    }
 
 
-def call_facts(h: History, name: str) -> list[float]:
-    calls = h.calls_of[name]
-    last, passed = calls[-1], union(call.arguments for call in calls)
-    sources = [
-        values for (tool, _), values in h.lists_in_use.items() if tool != name and not values.isdisjoint(last.arguments)
-    ]
-    source = max(sources, key=lambda values: (len(values & passed), len(values)), default=set())
-    left, shapes = source - passed, set(map(shape, last.arguments))
-    age = next(age for age, call in enumerate(reversed(h.calls), 1) if call is last)
-    just_now = age == 1 and h.after_call
-    counts = [
-        len(calls),
-        sum(call.event.tool == name for call in h.turn),
-        len(left),
-        h.mentioned(left),
-        *(sum(shape(value) in shapes for value in message.ids - passed) for message in (h.request, h.last_said)),
-        *(fact * just_now for fact in loop_facts(h)),
-    ]
-    return [1, 1 / age, just_now, last.failed, bool(source) and not left, *map(log1p, counts)]
+def call_facts(h: History, name: str) -> dict[str, float]:
+    """Of a tool that has been called."""
+    last, age = h.calls[h.called.latest[name]], len(h.calls) - h.called.latest[name]
+    passed = h.called.used_by.get(name, frozenset[str]())
+    values, lists = frozenset(last.arguments), h.called.lists_in_use
+    sources = [listed for (tool, _), listed in lists.items() if tool != name and not listed.isdisjoint(values)]
+    source = max(sources, key=lambda listed: (len(listed & passed), len(listed)), default=frozenset[str]())
+    left, just_now = source - passed, age == 1 and h.after_call
+
+    def alike(message: EventFacts) -> int:
+        return sum([shape in last.argument_shapes and value not in passed for value, shape in message.shapes.items()])
+
+    counts = {
+        "times": h.times[name],
+        "times in turn": h.times_in_turn[name],
+        "left": len(left),
+        "left mentioned": len(h.mentioned(left)) if left else 0,
+        "alike in request": alike(h.request),
+        "alike in said": alike(h.last_said),
+        **(loop_facts(h) if just_now else dict.fromkeys(LOOP, 0)),
+    }
+    facts = {"called": 1, "recency": 1 / age, "just called": just_now, "failed": last.failed}
+    return facts | {"list done": bool(source) and not left} | {fact: log1p(count) for fact, count in counts.items()}

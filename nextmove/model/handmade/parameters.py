@@ -1,13 +1,12 @@
 """What a tool's schema says that it needs."""
 
 import json
-import re
 from typing import Any, NamedTuple
 
 from nextmove.conversation.events import Tool
 from nextmove.conversation.schemas import closed_values, properties_of, required_by
-from nextmove.model.handmade.event_facts import is_id
-from nextmove.model.literals import kind_taken
+from nextmove.model.handmade.event_facts import ids_in
+from nextmove.model.handmade.kinds import kind_taken
 from nextmove.model.words import clip, name_words, shape, spoken, stems
 
 _MOST_PARAMETERS, _MOST_REQUIRED, _MOST_VALUES, _LONGEST_TEXT = 32, 8, 32, 300
@@ -16,7 +15,6 @@ _FREE = frozenset(
     stems("query keyword term search body message text content summary subject title description note expression")
 )
 LOCATOR, _LOCATORS = "locator", frozenset({"url", "uri", "link", "path", "filena"})
-_EXAMPLE = re.compile(r"\w[\w@.-]*\w")
 
 
 class Parameter(NamedTuple):
@@ -78,5 +76,5 @@ def _parameter(name: str, schema: dict[str, Any]) -> Parameter:
         words.isdisjoint(_HANDLES) and not words.isdisjoint(_FREE),
         kind,
         tuple(filter(None, (frozenset(stems(spoken(value))) for value in schema["enum"]))),
-        frozenset(map(shape, filter(is_id, _EXAMPLE.findall(description.lower())))),
+        frozenset(map(shape, ids_in(description))),
     )

@@ -1,4 +1,4 @@
-"""Facts about how each candidate bears on the requests, beside the other candidates. Their order cannot matter."""
+"""Facts about how each option bears on the requests, beside the other options. Their order cannot matter."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,19 +7,17 @@ import numpy as np
 
 from nextmove.model.arrays import Floats
 from nextmove.model.encoder.tokens import Match
+from nextmove.model.handmade.columns import Facts
 from nextmove.model.handmade.history import History
-from nextmove.model.handmade.options import Candidates
-from nextmove.model.words import name_words, union
+from nextmove.model.handmade.options import OptionFacts
 
 _SHARPNESS = 25
 
 
-def relevance_facts(
-    history: History, candidates: Candidates, matches: Sequence[Match], nearness: Floats
-) -> list[Floats]:
-    """`nearness` is that of each candidate's vector to some phrase of a request. The first fact sums them all up."""
-    texts, in_name, tools = candidates.texts, candidates.in_name, candidates.is_tool
-    called = np.array([name in history.calls_of for name in candidates.names])
+def relevance_facts(history: History, options: OptionFacts, matches: Sequence[Match], nearness: Floats) -> Facts:
+    """`nearness` is that of each option's vector to some phrase of a request. "relevance" sums them all up."""
+    texts, in_name, tools = options.texts, options.in_name, options.is_tool
+    called = np.array([name in history.times for name in options.names])
     found, latest = np.max([match.found for match in matches], axis=0), matches[-1].found
     explained = np.hstack([match.explained for match in matches])
     weights = np.concatenate([match.weights for match in matches])
@@ -29,26 +27,30 @@ def relevance_facts(
     whole, name = texts.mean(found), texts.mean(found, in_name)
     fit, newest = (whole + name + nearness) / 3, (texts.mean(latest) + texts.mean(latest, in_name)) / 2
     fresh = unserved.max(1)
-    facts = [
-        np.maximum(fit, newest),
-        whole,
-        name,
-        newest,
-        texts.least(found, in_name),
-        found[texts.starts],
-        latest[texts.starts],
-        fresh,
-    ]
-    facts += [np.log1p(each @ weights / weights.mean()) for each in (unserved, own, own * unserved * 10)]
+    facts: Facts = {
+        "relevance": np.maximum(fit, newest),
+        "text found": whole,
+        "name found": name,
+        "newest": newest,
+        "least of name": texts.least(found, in_name),
+        "first found": found[texts.starts],
+        "first found latest": latest[texts.starts],
+        "fresh": fresh,
+    }
+    for label, each in {"unserved": unserved, "alone": own, "unserved alone": own * unserved * 10}.items():
+        facts[f"explains {label}"] = np.log1p(each @ weights / weights.mean())
 
     waiting = tools & ~called
-    for score in (fit, newest, fresh):
-        best = [np.full_like(score, score[among].max(initial=0)) for among in (waiting, called)]
-        facts += [*best, np.exp(_SHARPNESS / 2 * (score - score[tools].max(initial=0)).clip(max=0))]
-    missing = _missing_handles(history, candidates)
-    facts += [np.log1p([*map(len, each)]) for each in (candidates.required, candidates.handles, missing)]
-    for focus in (_focus(fit, tools), _focus(fit + fresh / 2, waiting)):
-        facts += [focus, *_support(candidates, missing, focus)]
+    for label, score in {"fit": fit, "newest": newest, "fresh": fresh}.items():
+        facts[f"{label} of waiting"] = score[waiting].max(initial=0)
+        facts[f"{label} of called"] = score[called].max(initial=0)
+        facts[f"{label} lead"] = np.exp(_SHARPNESS / 2 * np.minimum(score - score[tools].max(initial=0), 0))
+    # For each option, the things whose identifier no call has dealt with.
+    missing = [[thing for thing in handles if thing not in history.called.met_words] for handles in options.handles]
+    for label, lists in {"required": options.required, "handles": options.handles, "missing handles": missing}.items():
+        facts[label] = np.log1p([*map(len, lists)])
+    for label, focus in {"aim": _focus(fit, tools), "open aim": _focus(fit + fresh / 2, waiting)}.items():
+        facts |= {f"{label} {fact}": column for fact, column in _support(options, missing, focus).items()}
     return facts
 
 
@@ -57,20 +59,16 @@ def _focus(score: np.ndarray, among: np.ndarray) -> Floats:
     return shares / max(shares.sum(), 1e-30)
 
 
-def _missing_handles(history: History, candidates: Candidates) -> list[list[str]]:
-    """For each candidate, the things whose identifier no call has dealt with."""
-    worked = [call for call in history.calls if not call.failed]
-    keys = union({call.event.tool, *call.fields, *call.arguments.values()} for call in worked)
-    met = name_words(keys)
-    return [[thing for thing in handles if thing not in met] for handles in candidates.handles]
-
-
-def _support(candidates: Candidates, missing: list[list[str]], focus: Floats) -> list[Floats]:
+def _support(options: OptionFacts, missing: list[list[str]], focus: Floats) -> Facts:
     """A request names its goal, and not the lookup that must come first. That one shares the goal's subject."""
     needs: dict[str, float] = defaultdict(float)
     for things, share in zip(missing, focus.tolist(), strict=True):
         for thing in things:
             needs[thing] += share
-    kinship = candidates.vectors @ (focus @ candidates.vectors) - focus
-    supplies = candidates.object_words.total(needs) * np.array([not things for things in missing])
-    return [supplies, np.full_like(focus, sum(needs.values())), candidates.object_words.shared(focus), kinship]
+    return {
+        "share": focus,
+        "supplied": options.object_words.total(needs) * np.array([not things for things in missing]),
+        "needs": sum(needs.values()),
+        "subject": options.object_words.shared(focus),
+        "kinship": options.vectors @ (focus @ options.vectors) - focus,
+    }

@@ -1,4 +1,4 @@
-"""What the base model knows of a list of options before any state, beyond `Candidates`."""
+"""What the base model knows of a list of options before any state, beyond `OptionFacts`."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -52,4 +52,5 @@ class Schemas:
         whole = [words | (schema_words(tool) - SMALL_WORDS) for words, tool in zip(own, tools, strict=True)]
         self.own_words, self.all_words = WordSets(own), WordSets(whole)
         counts = Counter(word for words in whole for word in words)
+        self.size = 2 * self.vectors.nbytes + 100 * (len(tools) + counts.total())  # bytes, about
         self.rarity = {word: 1 - log(count) / log(len(tools) + 1) for word, count in counts.items()}

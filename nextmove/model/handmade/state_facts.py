@@ -1,68 +1,91 @@
 """The features of a state alone: terms, which the head learns by name, and facts, which are numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from itertools import pairwise
+from math import log1p
 
 import numpy as np
 
 from nextmove.model.arrays import Floats, Ints, unit
 from nextmove.model.handmade.conditions import condition_terms
-from nextmove.model.handmade.event_facts import SKETCH_WIDTH, Reading
 from nextmove.model.handmade.history import History
-from nextmove.model.literals import KINDS
-from nextmove.model.words import hashed, shape, stems, union
+from nextmove.model.words import KINDS, hashed, stems
 
 TERM_SPACE = 1 << 22
 
 
 def terms(history: History) -> tuple[Ints, Floats]:
     """Hashed terms with their weights. Each group has length one, so that a long result cannot drown the rest."""
-    groups = [np.unique(hashed(group, name) % TERM_SPACE) for name, group in _term_groups(history).items()]
-    sizes = np.array([len(group) for group in groups])
-    return np.concatenate(groups), np.repeat(1 / np.sqrt(np.maximum(sizes, 1)), sizes).astype(np.float32)
+    groups = [hashed(group, name) for name, group in _term_groups(history).items()]
+    numbers = np.repeat(np.arange(len(groups)), [*map(len, groups)])
+    both = np.sort(numbers * TERM_SPACE + np.concatenate(groups) % TERM_SPACE)
+    numbers, codes = np.divmod(both[np.diff(both, prepend=-1) > 0], TERM_SPACE)
+    return codes, (1 / np.sqrt(np.bincount(numbers)[numbers])).astype(np.float32)
 
 
 def sketches(history: History) -> Floats:
     """The wording of the system prompt, and of all that the assistant said and the tools gave back."""
-    nothing = np.zeros(SKETCH_WIDTH, np.float32)
-    parts = (history.system, history.said, history.calls)
-    return unit(np.stack([sum((reading.sketch for reading in part), nothing) for part in parts]))
+    system, reply, aside, call = (history.window.by_kind[kind].sketch for kind in ("system", "reply", "aside", "call"))
+    return unit(np.array([system, reply + aside, call], np.float32))
 
 
-def state_facts(history: History) -> Floats:
-    h = history
+def state_facts(h: History) -> dict[str, float]:
     request, said, result = h.request.event.text, h.last_said.event.text, h.last_call.event.text
-    runs = [len(turn) for turn in h.turns]
-    facts = [
-        *(h.ordered, h.after_call, h.last_call.failed),
-        *(len(h.requests), len(h.calls), len(h.calls_of), len(h.turn), max(runs), 2 * sum(runs) / len(runs)),
-        *(len(request) / 20, len(said) / 20, len(result) / 20, "?" in request, said.count("?")),
-        sum(len(reading.event.text) for reading in h.said) / max(len(h.said), 1) / 20,
-        sum(map(h.mentioned, h.last_call.fields.values())),
-        sum(h.names(record.label) for record in h.last_call.records),
-        max(h.wanted.values(), default=0),
-        *loop_facts(h),
-        *(counts[kind] for counts in (h.given, h.unpassed) for kind in KINDS),
-        h.unpassed.total(),
-    ]
-    for ids in _ids_by_source(h).values():
-        facts += [len(ids & h.used_ids), len(ids - h.used_ids), len(ids - h.used_ids - h.result_ids)]
-    return np.log1p(np.array(facts, np.float32))
+    replies, asides = h.window.by_kind["reply"], h.window.by_kind["aside"]
+    counts = {
+        "ordered": h.ordered,
+        "after call": h.after_call,
+        "last failed": h.last_call.failed,
+        "requests": len(h.requests),
+        "calls": len(h.calls),
+        "tools called": len(h.times),
+        "calls in turn": len(h.turn),
+        "longest turn": max(h.turns),
+        "mean turn": 2 * sum(h.turns) / len(h.turns),
+        "request length": len(request) / 20,
+        "said length": len(said) / 20,
+        "result length": len(result) / 20,
+        "request asks": "?" in request,
+        "said asks": said.count("?"),
+        "mean said length": (replies.characters + asides.characters) / max(len(replies.events + asides.events), 1) / 20,
+        "result mentioned": sum(len(h.mentioned(values)) for values in h.last_call.fields.values()),
+        "records named": sum(h.names(record.label) for record in h.last_call.records),
+        "most wanted": max(h.wanted.values(), default=0),
+        **loop_facts(h),
+        **{f"{kind} given": h.given[kind] for kind in KINDS},
+        **{f"{kind} unpassed": h.unpassed[kind] for kind in KINDS},
+        "unpassed": h.unpassed.total(),
+    }
+    for source, ids in {"request": h.request.ids, "said": h.last_said.ids, "requests": h.asked.ids}.items():
+        unused = ids - h.called.used_ids
+        counts[f"{source} ids used"], counts[f"{source} ids unused"] = len(ids) - len(unused), len(unused)
+        counts[f"{source} ids unseen"] = len(unused - h.called.result_ids)
+    return {name: log1p(count) for name, count in counts.items()}
 
 
-def loop_facts(history: History) -> list[int]:
+def served_facts(served: Floats) -> dict[str, float]:
+    """From how near each phrase of the requests lies to some tool that has been called."""
+    facts = {"least served": served.min(), "mean served": served.mean(), "latest served": served[-3:].mean()}
+    return {name: float(fact) for name, fact in facts.items()}
+
+
+def loop_facts(history: History) -> dict[str, int]:
     """Signs that the last call is one of a series."""
     more = history.more.values()
-    begun = max((history.wanted[key] for key in history.served), default=0)
-    return [bool(more), max(more, default=0), min(more, default=0), begun]
+    return {
+        "has more": bool(more),
+        "most more": max(more, default=0),
+        "least more": min(more, default=0),
+        "wanted of begun": max((history.wanted[key] for key in history.served), default=0),
+    }
 
 
 def _term_groups(h: History) -> dict[str, Iterable[str]]:
     # A word means one thing when the user has just spoken and another once calls have followed.
     when = "unordered" if not h.ordered else "call" if h.after_call else "message"
     tool = h.last_call.event.tool
-    steps, calls = _trail(h.steps), _trail(h.calls)
-    unanswered = h.request_words.difference(h.called_words, *(call.words | call.argument_words for call in h.calls))
+    steps, calls = h.trails()
+    unanswered = h.asked.words - h.called.words - h.called.tool_words
     timed: dict[str, Iterable[str]] = {
         "request": _with_pairs(stems(h.request.event.text)),
         "said": h.last_said.words,
@@ -71,18 +94,18 @@ def _term_groups(h: History) -> dict[str, Iterable[str]]:
         "unanswered": unanswered,
         "trail": [f"{name} {trail[-n:]}" for name, trail in (("step", steps), ("call", calls)) for n in (1, 2, 3)],
         "called": [
-            *h.calls_of,
-            *(f"{name} {_few(len(made))}" for name, made in h.calls_of.items()),
-            *(f"{call.event.tool} in turn" for call in h.turn),
+            *h.times,
+            *(f"{name} {_few(times)}" for name, times in h.times.items()),
+            *(f"{name} in turn" for name in h.times_in_turn),
         ],
         "ids": [
-            f"{source} {shape(value)} {value in h.used_ids} {value in h.result_ids}"
-            for source, ids in _ids_by_source(h).items()
-            for value in ids
+            *_id_terms("request", h.request.ids_by_shape, h),
+            *_id_terms("said", h.last_said.ids_by_shape, h),
+            *_id_terms("requests", h.asked.ids_by_shape, h),
         ],
         "lists": [
-            *(f"{source} left {_few(len(values - h.used))}" for source, values in h.lists_in_use.items()),
-            *(f"{tool} {key} named {_few(h.mentioned(values))}" for key, values in h.last_call.fields.items()),
+            *(f"{source} left {_few(len(values - h.called.used))}" for source, values in h.called.lists_in_use.items()),
+            *(f"{tool} {key} named {_few(len(h.mentioned(values)))}" for key, values in h.last_call.fields.items()),
         ],
         "pending": [
             *(f"{kind} {_few(count)} {bool(h.turn)}" for kind, count in h.pending.items()),
@@ -92,17 +115,14 @@ def _term_groups(h: History) -> dict[str, Iterable[str]]:
         "literals": [f"{kind} {_few(h.unpassed[kind])} of {_few(count)}" for kind, count in h.given.items()],
         "wanted": [f"{key} {_few(count)} {key in h.served}" for key, count in h.wanted.items()],
     }
-    timeless: dict[str, Iterable[str]] = {"request": h.request.words, "requests": h.request_words, "called": h.calls_of}
+    timeless: dict[str, Iterable[str]] = {"request": h.request.words, "requests": h.asked.words, "called": h.times}
     return {f"{name} after {when}": group for name, group in timed.items()} | timeless | condition_terms(h)
 
 
-def _ids_by_source(h: History) -> dict[str, frozenset[str]]:
-    requests = frozenset(union(request.ids for request in h.requests))
-    return {"request": h.request.ids, "said": h.last_said.ids, "requests": requests}
-
-
-def _trail(steps: list[Reading]) -> list[str]:
-    return [f"{step.event.tool or step.event.kind}{'!' * step.failed}" for step in steps[-3:]]
+def _id_terms(source: str, ids_by_shape: Mapping[str, Set[str]], h: History) -> list[str]:
+    used, seen = h.called.used_ids, h.called.result_ids
+    kinds = {(shape, value in used, value in seen) for shape, ids in ids_by_shape.items() for value in ids}
+    return [f"{source} {shape} {is_used} {is_seen}" for shape, is_used, is_seen in kinds]
 
 
 def _with_pairs(words: list[str]) -> list[str]:

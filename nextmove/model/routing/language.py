@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from nextmove.conversation.states import State
-from nextmove.model.literals import without_literals
+from nextmove.model.cache import Cache
 from nextmove.model.questions import Answer, Question, answer_to
-from nextmove.model.words import clip
+from nextmove.model.words import clip, union, without_literals
 
 _LETTER = r"[A-Za-z\u00c0-\u1fff\uac00-\ud7a3]"  # `\w` lacks the vowel signs of Hindi or Thai
 _CLOSING = r"[,.;:?!)\"'\u3002\uff0c\uff1f\uff01]"
 # Names, codes and paths are the same in any language, so a word stands alone, and only a sentence's first is a capital.
 _WORD = re.compile(rf"(?<![^\s(\"'¿¡]){_LETTER}{{2,}}(?={_CLOSING}*(?:\s|$))|[\u3040-\u9fff]+")
 _LATEST_REQUESTS, _LONGEST = 4, 1000
+_CACHE_BYTES = 1 << 20
 # Jargon is in no vocabulary, so the small words around it count for more.
 _TELLING = re.compile(r"the|my|your?|is|are|of|to|what|how|please|with|can|it|for|and|this|that|from")
 _FOREIGN = re.compile(
@@ -40,21 +43,37 @@ def save_english_words(tokens: Iterable[str], file: Path) -> None:
     file.write_text("\n".join(sorted(words)))
 
 
+class _Spelling(NamedTuple):
+    known: int = 0  # letters that spell English words
+    letters: int = 0  # in bytes, as a letter outside ASCII says more, and in Korean or Chinese is a whole syllable
+    telling: frozenset[str] = frozenset()
+    sign: bool = False  # of another language
+
+
 class English:
     def __init__(self, file: Path) -> None:
         self._words = frozenset(file.read_text().split())
+        self._requests = Cache(self._read_all, lambda text, _: 600 + len(text), _CACHE_BYTES)
 
     def __call__(self, state: State) -> bool:
         """By the share of the letters in the user's latest messages that spell English words."""
-        requests = [event.text for event in state.events if event.kind == "user"][-_LATEST_REQUESTS:]
-        found = [_WORD.findall(without_literals(clip(text, _LONGEST))) for text in requests]
-        words = [word.lower() for each in found for place, word in enumerate(each) if not place or word == word.lower()]
+        requests = islice((event.text for event in reversed(state.events) if event.kind == "user"), _LATEST_REQUESTS)
+        read = self._requests.get([clip(text, _LONGEST) for text in requests])
+        known, letters, telling, signs = zip(_Spelling(), *read, strict=True)
+        share, credit = _WITH_A_SIGN if any(signs) else _WITHOUT
+        credit *= 1 + len(union(telling))
+        return bool(sum(known) + credit >= share * (sum(letters) + credit))
+
+    def _read_all(self, texts: list[str]) -> list[_Spelling]:
+        return [*map(self._read, texts)]
+
+    def _read(self, text: str) -> _Spelling:
+        found = enumerate(_WORD.findall(without_literals(text)))
+        words = [word.lower() for place, word in found if not place or word == word.lower()]
         signs = {word for word in words if _FOREIGN.fullmatch(word) or not word.isascii()}
         known = sum(len(word) for word in words if word not in signs and self._knows(word))
-        share, credit = _WITH_A_SIGN if signs else _WITHOUT
-        credit *= 1 + len({*filter(_TELLING.fullmatch, words)})
-        # Bytes, as a letter outside ASCII says more, and in Korean or Chinese is a whole syllable.
-        return known + credit >= share * (sum(len(word.encode()) for word in words) + credit)
+        letters = sum(len(word.encode()) for word in words)
+        return _Spelling(known, letters, frozenset(filter(_TELLING.fullmatch, words)), bool(signs))
 
     def _knows(self, word: str) -> bool:
         return word in self._words or word.removesuffix("s") in self._words

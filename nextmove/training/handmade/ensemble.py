@@ -8,7 +8,7 @@ from torch import nn
 from torch.nn import functional
 
 from nextmove.model.arrays import Floats
-from nextmove.model.handmade.features import STRANGER
+from nextmove.model.handmade.catalog import STRANGER
 from nextmove.model.handmade.head import Inputs, Operators, Outputs, forward
 from nextmove.model.scorer import REPLIES
 from nextmove.training.examples import FOLDS, MANY_TASKS

@@ -10,9 +10,9 @@ from datasets import Dataset
 from datasets.arrow_writer import ArrowWriter
 
 from nextmove.model.arrays import Floats, Ints
+from nextmove.model.handmade.columns import IS_REPLY, PROMINENCE
 from nextmove.model.handmade.features import Featurizer
 from nextmove.model.handmade.head import look_up
-from nextmove.model.handmade.pair_facts import IS_REPLY, PROMINENCE
 from nextmove.model.handmade.state_facts import TERM_SPACE
 from nextmove.training.examples import FOLDS, Example
 
