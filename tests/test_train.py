@@ -92,7 +92,7 @@ def test_a_failed_run_leaves_the_folder_whole(own_folder, log, settings, monkeyp
         raise failure
 
     before = contents(own_folder.parent)
-    monkeypatch.setattr("nextmove.train.fit_head", fail)
+    monkeypatch.setattr("nextmove.train.train_scorer", fail)
     with pytest.raises(failure):
         train([log], own_folder, settings)
     assert contents(own_folder.parent) == before

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
+from nextmove.console import progress
 from nextmove.evaluate.metrics import figures, intervals
 from nextmove.labelled.rows import Lesson
 from nextmove.labelled.scoring import scored
@@ -28,7 +28,7 @@ def evaluate_rows(folder: Path, lessons: Sequence[Lesson], device: str) -> dict[
 def _evaluate(engine: Engine, lesson: Lesson) -> dict[str, Any]:
     question, options = lesson.question, [*lesson.question.options]
     match, answers, seen = engine.learned.recognise(question), [], 0
-    for row in tqdm(lesson.rows, f"Asking {lesson.title[:30]}", unit="row", mininterval=1, delay=1):
+    for row in progress(lesson.rows, f"Asking {lesson.title[:30]}", len(lesson.rows), "row"):
         answers.append(engine.answer(row.state, {"question": question})["question"])
         if match:
             seen += engine.learned.read(row.state, match).key in engine.learned.questions[match.place].seen

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 from torch.utils.data import DataLoader
-from tqdm import tqdm
+
+from nextmove.console import progress
 
 
 def optimise(
@@ -29,7 +30,7 @@ def optimise(
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(10 * (step + 1) / steps, 1 - step / steps))
     prepared, optimiser, loader = accelerator.prepare(network, optimiser, loader)
     batches = islice(chain.from_iterable(repeat(loader)), steps)
-    for batch in tqdm(batches, title, steps, unit="step", disable=not accelerator.is_main_process, mininterval=1):
+    for batch in progress(batches, title, steps, "step", accelerator.is_main_process):
         accelerator.backward(loss(prepared, batch))
         optimiser.step()
         optimiser.zero_grad()

@@ -15,6 +15,9 @@ from nextmove.model.encoder.pretrained import Pretrained
 from nextmove.model.scorer import REPLY_TOOL, describe
 from nextmove.training.loop import optimise
 
+# A tuned encoder has seen the labels of its tasks, so these folds are kept from it to calibrate on.
+FOLDS_KEPT_FROM_TUNING = range(2)
+
 _MAX_PAIRS = 4000
 _BATCH = 32
 _EPOCHS = 2

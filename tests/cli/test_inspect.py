@@ -199,7 +199,7 @@ def test_every_command_that_takes_logs_takes_the_same_flags(own_folder, loans, t
     def stop(logs, *_):
         raise ReachedError([(episode.successful, [tool.description for tool in episode.tools]) for episode in logs])
 
-    for step in ("train._build", "calibrate.progress", "evaluate.run.progress"):
+    for step in ("train._train_on_logs", "calibrate.progress", "evaluate.run.progress"):
         monkeypatch.setattr(f"nextmove.{step}", stop)
     loans.write_text("oops\n" + loans.read_text())
     flags = ["--format", "openai-chat", "--skip-bad", "--outcomes", write(tmp_path / "o", {"id": "a", "reward": 0})]
@@ -212,7 +212,7 @@ def test_every_command_that_takes_logs_takes_the_same_flags(own_folder, loans, t
 
 
 def test_train_takes_episodes_records_or_a_dataset(loans, tmp_path, monkeypatch):
-    monkeypatch.setattr("nextmove.train._build", lambda logs, *_: [episode.events for episode in logs])
+    monkeypatch.setattr("nextmove.train._train_on_logs", lambda logs, *_: [episode.events for episode in logs])
     episodes = [*iter_episodes([loans])]
     records = [{"task_id": name, "conversations": form.hermes(LOAN)} for name in "abcdef"]
     for number, sources in enumerate((loans, episodes, iter(episodes), records, Dataset.from_list(records))):

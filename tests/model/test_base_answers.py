@@ -13,7 +13,6 @@ from nextmove.conversation.schemas import closed_values
 from nextmove.conversation.states import read_state
 from nextmove.gate.remote import Remote
 from nextmove.labelled.rows import separate
-from nextmove.labelled.train import train_on_rows
 from nextmove.model.engine import engine_of
 from nextmove.model.folder import ENCODER, ENGLISH
 from nextmove.model.questions import MAX_OPTIONS, NEXT_ACTION, agent_questions, parse_questions
@@ -22,7 +21,7 @@ from nextmove.model.shipped import default_folder
 from nextmove.serve.jev.gating import answer_and_gate
 from nextmove.serve.jev.recording import Recording
 from nextmove.serve.jev.request import Ask
-from nextmove.train import Settings
+from nextmove.train import Settings, train
 from tests.support.logged import records
 
 NAMED = {"get_order": "Look up an order.", "get_time": "Get the current time."}
@@ -141,7 +140,7 @@ def test_rows_in_english_do_not_vouch_for_another_language(private_cache, tmp_pa
     portuguese = [f"{text} {n},{label}" for n in range(6) for text, label in [(PORTUGUESE, "envio"), ("Olá", "outro")]]
     for name, lines in (("english", english), ("portuguese", portuguese)):
         (tmp_path / f"{name}.csv").write_text("\n".join(["text,label", *lines]), encoding="utf-8")
-    train_on_rows(separate([tmp_path])[1], tmp_path / "model", Settings(device="cpu"))
+    train([tmp_path], tmp_path / "model", Settings(device="cpu"))
     model, questions = nextmove.load(tmp_path / "model", device="cpu"), choice({"get_order": None, REPLY: None}, "")
     assert model.ask(ORDER, questions)["q"]["x_calibrated"]
     answers = model.ask(PORTUGUESE, questions | {"own": choice({"envio": None, "outro": None}, "")["q"]})
@@ -151,10 +150,10 @@ def test_rows_in_english_do_not_vouch_for_another_language(private_cache, tmp_pa
 
 
 def test_no_base_holds_for_rows_too(private_cache, tmp_path, monkeypatch):
-    compiled = SimpleNamespace(save=partial(shutil.copytree, default_folder() / ENCODER))
-    monkeypatch.setattr("nextmove.labelled.train.load_pretrained", lambda _: compiled)
+    compiled = SimpleNamespace(name="english", save=partial(shutil.copytree, default_folder() / ENCODER))
+    monkeypatch.setattr("nextmove.training.encoders.load_pretrained", lambda _: compiled)
     (tmp_path / "a.csv").write_text("\n".join(["text,label", *(f"row {n},kind{n % 2}" for n in range(10))]))
-    assert not train_on_rows(separate([tmp_path])[1], tmp_path / "model", Settings(device="cpu", scratch=True)).trained
+    assert not train([tmp_path], tmp_path / "model", Settings(device="cpu", scratch=True)).trained
 
 
 def test_labels_are_one_however_they_are_typed(tmp_path):

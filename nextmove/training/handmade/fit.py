@@ -1,6 +1,6 @@
 """Fit the head to the rows, and collect each member's logits on the tasks that it has not seen."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -44,12 +44,12 @@ def _loss(network: torch.nn.Module, batch: Batch) -> torch.Tensor:
     return loss(network(batch), batch)
 
 
-def held_out_predictions(head: Ensemble, rows: Rows, tasks: Container[str]) -> dict[str, list[Prediction]]:
-    """By form of state, a prediction for each sampled decision of these tasks, among its episode's own options."""
+def held_out_predictions(head: Ensemble, rows: Rows) -> dict[str, list[Prediction]]:
+    """By form of state, a prediction for each sampled decision, among its episode's own options."""
     predictions: dict[str, list[Prediction]] = {"chat": [], "router": []}
     for row, logits in held_out_logits(head, rows):
-        if row["source"] in predictions and row["sampled"] and rows.tasks[row["task"]] in tasks:
-            prediction = Prediction(str(row["task"]), logits.choice, row["action"], logits.done, row["done"])
+        if row["source"] in predictions and row["sampled"]:
+            prediction = Prediction(rows.tasks[row["task"]], logits.choice, row["action"], logits.done, row["done"])
             predictions[row["source"]].append(prediction)
     return predictions
 

@@ -37,12 +37,7 @@ class OldModel:
 
         The temperatures are the best guess until others are fitted. Thresholds are a promise, so they never stay.
         """
-        for name, expected in self.manifest.files.items():
-            if name == INTENTS or name.startswith(f"{ENCODER}/"):
-                (target / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(self._folder / name, target / name)
-                if checksum(target / name) != expected:
-                    raise NextmoveError(f"{self._folder}: the model was replaced during training. Train again.")
+        _copy(self._folder, self.manifest, target, (INTENTS, f"{ENCODER}/"))
         old = self.manifest
         return Manifest(
             old.encoder,
@@ -73,6 +68,20 @@ class OldModel:
         vectors = np.pad(self._head["vectors"], ((0, 0), (0, vector_width - self._head["vectors"].shape[1]), (0, 0)))
         by_tool = {name: np.pad(self._head[name], added) for name in ("tools", "votes")}
         return self._head | by_tool | {"words": words, "vectors": vectors}
+
+
+def copy_model(start: Path, target: Path) -> Manifest:
+    _copy(start, manifest := read_manifest(start), target, ("",))
+    return manifest
+
+
+def _copy(source: Path, manifest: Manifest, target: Path, prefixes: tuple[str, ...]) -> None:
+    for name, expected in manifest.files.items():
+        if name.startswith(prefixes):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source / name, target / name)
+            if checksum(target / name) != expected:
+                raise NextmoveError(f"{source}: the model was replaced during training. Train again.")
 
 
 def _updated(old: Tool, new: Tool) -> Tool:
