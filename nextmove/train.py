@@ -14,7 +14,9 @@ from safetensors.numpy import save_file
 
 from nextmove.calibration.promise import NO_WISHES, Wishes, promise_of, with_thresholds
 from nextmove.calibration.temperatures import require_tasks
+from nextmove.conversation.events import Tool
 from nextmove.data.catalogs import Given
+from nextmove.data.hints import write_guesses
 from nextmove.data.logs import Logs, read_logs
 from nextmove.data.reading import DEFAULTS, IN_MEMORY, Options, Sources, are_paths, paths_in
 from nextmove.data.tool_files import ToolFiles
@@ -82,7 +84,7 @@ def train(sources: Sources, out: Path, settings: Settings) -> Manifest | None:
         place = staged(out) if accelerator.is_main_process else TemporaryDirectory(prefix="nextmove-")
         folder = Path(stack.enter_context(place))
         old = old or _base_to_start_from(logs, settings)
-        manifest = _train_on_logs(logs, lessons, old, folder, settings, accelerator)
+        manifest = _train_on_logs(logs, lessons, old, folder, out, settings, accelerator)
     accelerator.end_training()
     return manifest
 
@@ -92,12 +94,15 @@ def _train_on_logs(
     lessons: Sequence[Lesson],
     old: OldModel | None,
     folder: Path,
+    out: Path,
     settings: Settings,
     accelerator: Accelerator,
 ) -> Manifest | None:
     seed, device, name = settings.seed, choose_device(settings.device), settings.encoder or DEFAULT_ENCODER
     tools = Given(settings.tools).over(old.tools(logs.catalog)) if old else tuple(logs.catalog.values())
     promise = promise_of(settings.wishes, old.manifest.gate if old else {}, tools)
+    if promise and accelerator.is_main_process and not any(tool.read_only for tool in tools):
+        _suggest_hints(tools, out)
     set_seed(seed)
     folds = old.folds(logs.tasks, seed) if old else assign_folds(logs.tasks, seed)
 
@@ -158,6 +163,16 @@ def _check_flags(settings: Settings, has_logs: bool) -> None:
             f"--from keeps the model's encoder, which its weights have learned to read. Leave out {flag}, or leave out "
             "--from and train on all the data."
         )
+
+
+def _suggest_hints(tools: Sequence[Tool], out: Path) -> None:
+    file = Path(f"{out.resolve()}.tools.json")
+    reads = write_guesses(tools, file)
+    logger.warning(
+        "Without hints the gate can make no lookup, however many tasks it learns from. %s has guessed ones, by which "
+        "%d of %d tools only read. Check and confirm them there, then train with --tools %s.",
+        *(file, len(reads), len(tools), file),
+    )
 
 
 def _base_to_start_from(logs: Logs, settings: Settings) -> OldModel | None:

@@ -12,6 +12,7 @@ from safetensors.numpy import load_file
 
 import nextmove
 from nextmove import NextmoveError
+from nextmove.calibration.promise import Wishes
 from nextmove.data.synthetic import write_synthetic_log
 from nextmove.model.folder import ENCODER, HEAD, checksum, read_manifest
 from nextmove.model.handmade.head import Outputs
@@ -96,6 +97,20 @@ def test_a_failed_run_leaves_the_folder_whole(own_folder, log, settings, monkeyp
     with pytest.raises(failure):
         train([log], own_folder, settings)
     assert contents(own_folder.parent) == before
+
+
+def test_missing_hints_are_named_and_guessed_before_any_training(log, settings, tmp_path, monkeypatch, caplog):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("nextmove.train.prepare_encoder", stop)
+    (bare := tmp_path / "log.jsonl").write_text(log.read_text().replace("readOnlyHint", "other"))
+    with pytest.raises(KeyboardInterrupt):
+        train([bare], tmp_path / "model", replace(settings, wishes=Wishes(risk=0.1)))
+    guessed = json.loads((file := tmp_path / "model.tools.json").read_text())
+    hints = {tool["name"]: tool["annotations"]["readOnlyHint"] for tool in guessed["tools"]}
+    assert (guessed["confirmed"], hints["list_loans"], hints["renew_loan"]) == (False, True, False)
+    assert "readOnlyHint" in caplog.text and f"--tools {file}" in caplog.text
 
 
 def test_it_does_not_overwrite_what_is_not_a_model(log, settings, tmp_path):

@@ -7,7 +7,7 @@ from random import Random
 from nextmove.base.disguises import resized, reworded
 from nextmove.base.written.phrases import phrases
 from nextmove.conversation.events import REPLY, Tool
-from nextmove.conversation.states import State, read_state, router_state
+from nextmove.conversation.states import State, through_router
 from nextmove.data.episodes import Decision, Episode
 from nextmove.model.scorer import REPLIES, options_of
 from nextmove.training.examples import Example
@@ -32,7 +32,7 @@ def examples_of(
 
     def example(seen: int, tools: Sequence[Tool], action: str, done: bool, reply: str, source: str) -> Example:
         events = tuple(event for event in episode.events[:seen] if with_system or event.kind != "system")
-        state = read_state(router_state(events)) if source == "router" else State(events)
+        state = through_router(events) if source == "router" else State(events)
         state, options = state._replace(tools=tuple(tools) * with_schemas), options_of(tools)
         kind = REPLIES.index(reply) if reply else -1
         return Example(group, state, options, len(options), action, done, source, sampled=True, reply=kind)

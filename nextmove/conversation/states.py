@@ -134,6 +134,11 @@ def router_state(events: Sequence[Event]) -> dict[str, Any]:
     }
 
 
+def through_router(events: Sequence[Event]) -> State:
+    """What is left of these events once the router has sent them."""
+    return read_state(router_state(events))
+
+
 def _action(step: int, call: Event) -> dict[str, Any]:
     arguments = call.arguments
     with suppress(ValueError):

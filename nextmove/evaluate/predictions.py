@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from nextmove.conversation.states import State, read_state, router_state
+from nextmove.conversation.states import State, through_router
 from nextmove.data.episodes import Episode
 from nextmove.model.arrays import Floats, sigmoid, softmax
 from nextmove.model.folder import Temperatures
@@ -32,7 +32,7 @@ def predict(scoring: Scoring, episode: Episode, as_router: bool = False) -> Iter
     names = [name for name, _ in options]
     for position, action, done in episode.decisions():
         events = episode.events[:position]
-        state = read_state(router_state(events)) if as_router else State(events)
+        state = through_router(events) if as_router else State(events)
         logits = scoring(state._replace(tools=episode.tools), options)
         yield Prediction(episode.task, logits.choice, names.index(action), logits.done, done)
 

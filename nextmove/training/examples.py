@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextmove.conversation.events import REPLY, Event, Tool
-from nextmove.conversation.states import State, read_state, router_state
+from nextmove.conversation.states import State, through_router
 from nextmove.data.episodes import Episode
 from nextmove.data.logs import Logs
 from nextmove.model.arrays import Floats
@@ -73,7 +73,7 @@ class Examples:
             example = Example(episode.task, State(events), options, len(own), action, done, "chat", sampled)
             yield example
             if rng.random() < _ROUTER_SHARE:
-                yield example._replace(state=read_state(router_state(events)), source="router")
+                yield example._replace(state=through_router(events), source="router")
             if strays and self._stray_share and rng.random() < self._stray_share:
                 yield _after_stray(example, rng.choice(strays), rng)
             if action == REPLY and rng.random() < _AFTER_REPLY_SHARE:
@@ -116,7 +116,7 @@ def _after_stray(example: Example, stray: Event, rng: random.Random) -> Example:
 def _after_reply(example: Example, reply: Event, rng: random.Random) -> Example:
     """People also ask whether the task is done once the agent has replied, which is no decision of the log."""
     events = (*example.state.events, reply)
-    state = read_state(router_state(events)) if rng.random() < _ROUTER_SHARE / 2 else State(events)
+    state = through_router(events) if rng.random() < _ROUTER_SHARE / 2 else State(events)
     return example._replace(state=state, source="after reply")
 
 
@@ -133,5 +133,5 @@ def _detour(example: Example, other: Stranger, rng: random.Random) -> Iterator[E
         (events, without, REPLY),  # so that the tool's presence decides, and not the request's words
         (answered, example.options, REPLY),
     ):
-        state = read_state(router_state(seen)) if as_router else State(seen)
+        state = through_router(seen) if as_router else State(seen)
         yield example._replace(state=state, options=options, action=action, source="made up")
