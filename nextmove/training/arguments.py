@@ -1,5 +1,7 @@
 """Fit the scorer of argument values. Member i never learns from fold i."""
 
+import copy
+import json
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,37 +11,53 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from nextmove.conversation.events import REPLY, arguments_of
+from nextmove.calibration.sampling import spread_over_tasks
+from nextmove.conversation.events import REPLY, Tool, arguments_of
+from nextmove.conversation.failures import scalars
 from nextmove.data.episodes import Episode
-from nextmove.data.logs import Logs
-from nextmove.model.arguments.facts import Form, Special, form_of
-from nextmove.model.arguments.filler import Choices, Usage, Weights, encoded
+from nextmove.model.arguments.facts import Special
+from nextmove.model.arguments.filler import Choices, Weights, encoded
+from nextmove.model.arguments.parameters import Form, Habits, form_of
+from nextmove.model.arguments.wider import identity
 from nextmove.model.arrays import Floats, Ints
 from nextmove.training.examples import FOLDS
 
 _PENALTY = 0.3
-_ITERATIONS = 60
-_MOST_DECISIONS = 20_000  # beyond these a sample is taken, so that memory does not grow with the logs
+_ITERATIONS = 40
+_MOST_DECISIONS = 4000  # more runs of the same tasks teach little
 _MOST_RIVALS = 24
+_FEWEST_FOR_A_HABIT = 3  # tasks
+_MOST_HABITS, _LONGEST_HABIT = 12, 80
+_SHORT = 3  # characters, as in 0, -1 or 100, which any long conversation holds by chance
 
 
 class _Row(NamedTuple):
-    """One logged argument: the features of its candidates, the right one first."""
+    """One logged argument: the features of its offers, the right one first."""
 
     task: str
     codes: Ints
-    sizes: Ints  # [candidates]
-    offsets: Floats  # [candidates]: where rivals were sampled, each stands for several
+    sizes: Ints  # [offers]
+    offsets: Floats  # [offers]: where rivals were sampled, each stands for several
 
 
-def fit_arguments(logs: Logs, folds: Mapping[str, int], seed: int, start: Weights | None = None) -> Weights:
+def fit_arguments(
+    logs: Iterable[Episode], folds: Mapping[str, int], seed: int, start: Weights | None = None
+) -> Weights:
     """With a `start`, the penalty pulls towards its weights, so that what it knew is kept."""
-    rng = random.Random(seed)
-    usage = _usage((episode for episode in logs if episode.successful), start)
-    choices, share = Choices(usage), _MOST_DECISIONS / logs.decisions
-    sample = (episode for episode in logs if episode.successful and rng.random() < share)
-    rows = [row for episode in sample for row in _rows(episode, choices, rng)]
+    habits = _habits((episode for episode in logs if episode.successful), start)
+    return fit_weights(spread_over_tasks(logs, _MOST_DECISIONS, seed), habits, folds, seed, start)
 
+
+def fit_weights(
+    episodes: Iterable[Episode],
+    habits: Habits,
+    folds: Mapping[str, int],
+    seed: int,
+    start: Weights | None = None,
+    penalty: float = _PENALTY,
+) -> Weights:
+    choices, rng = Choices(habits), random.Random(seed)
+    rows = [row for episode in episodes for row in _rows(episode, choices, rng)]
     features = _shared_features(rows) if start is None else np.union1d(_shared_features(rows), start.features)
     weights = np.zeros((len(features), FOLDS), np.float32)
     if start is not None:
@@ -51,48 +69,66 @@ def fit_arguments(logs: Logs, folds: Mapping[str, int], seed: int, start: Weight
         worth = np.array([runs[row.task] ** -0.5 for row in rows])
         for member in range(FOLDS):
             seen = np.array([folds[row.task] != member for row in rows])
-            weights[:, member] = problem.solve(worth * seen, weights[:, member])
-    return Weights(usage, features, weights)
+            weights[:, member] = problem.solve(worth * seen, weights[:, member], penalty)
+    return Weights(habits, features, weights)
 
 
-def _calls(episode: Episode) -> Iterator[tuple[int, str, dict[str, Any]]]:
+def _calls(episode: Episode) -> Iterator[tuple[int, Tool, dict[str, Any]]]:
+    tools = {tool.name: tool for tool in episode.tools}
     for position, action, _ in episode.decisions():
         if action != REPLY and (arguments := arguments_of(episode.events[position])) is not None:
-            yield position, action, arguments
+            yield position, tools[action], arguments
 
 
-def _usage(episodes: Iterable[Episode], start: Weights | None) -> Usage:
-    """A form counts once two tasks show it, so that a held-out task's candidates owe nothing to its own labels."""
-    old = start.usage if start else Usage({}, {})
+def _habits(episodes: Iterable[Episode], start: Weights | None) -> Habits:
+    """A form counts once two tasks show it, so that a held-out task's offers owe nothing to its own labels."""
+    old = start.habits if start else Habits({}, {})
     parameters = defaultdict(set, {tool: set(names) for tool, names in old.parameters.items()})
     forms = defaultdict(set, {name: set(each) for name, each in old.forms.items()})
     first_task: dict[tuple[str, Form], str] = {}
+    brought: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for episode in episodes:
+        said = "\n".join(event.text for event in episode.events if event.kind in ("user", "call")).lower()
         for _, tool, arguments in _calls(episode):
-            parameters[tool].update(arguments)
-            for name, value in arguments.items():
+            parameters[tool.name].update(arguments)
+            fields = [each for value in arguments.values() if isinstance(value, dict) for each in value.items()]
+            for name, value in [*arguments.items(), *fields]:
                 if first_task.setdefault((name, form_of(value)), episode.task) != episode.task:
                     forms[name].add(form_of(value))
-    return Usage(*({key: sorted(each) for key, each in table.items()} for table in (parameters, forms)))  # type: ignore[arg-type]
+                if len(text := json.dumps(value, sort_keys=True)) <= _LONGEST_HABIT and _is_own(value, said):
+                    brought[tool.name, name, text].add(episode.task)
+    values = copy.deepcopy(old.values or {})
+    for (tool_name, name, text), tasks in sorted(brought.items(), key=lambda item: (-len(item[1]), item[0])):
+        if len(tasks) >= _FEWEST_FOR_A_HABIT:
+            known = values.setdefault(tool_name, {}).setdefault(name, [])
+            if len(known) < _MOST_HABITS and json.loads(text) not in known:
+                known.append(json.loads(text))
+    names = {tool: sorted(each) for tool, each in parameters.items()}
+    return Habits(names, {name: sorted(each) for name, each in forms.items()}, values)
+
+
+def _is_own(value: Any, said: str) -> bool:
+    """The folder stores a habit as it is, so nothing that a user or a tool said may become one."""
+    return all(len(text) <= _SHORT or text.lower() not in said for text in scalars(value))
 
 
 def _rows(episode: Episode, choices: Choices, rng: random.Random) -> Iterator[_Row]:
-    tools = {tool.name: tool for tool in episode.tools}
     for position, tool, arguments in _calls(episode):
         chosen: dict[str, Any] = {}
-        for name, candidates in choices.of(episode.events[:position], tools[tool], chosen):
-            values, truth = [each.value for each in candidates], arguments.get(name, Special.OMITTED)
-            right = candidates.pop(values.index(truth if truth in values else Special.ELSEWHERE))
-            special = [each for each in candidates if isinstance(each.value, Special)]
-            plain = candidates[: len(candidates) - len(special)]
+        for parameter, offers in choices.of(episode.events[:position], tool, chosen):
+            name, values = parameter.name, [identity(each.value) for each in offers]
+            truth = parameter.given(arguments).get(name, Special.OMITTED)
+            right = offers.pop(values.index(identity(truth) if identity(truth) in values else Special.ELSEWHERE))
+            special = [each for each in offers if isinstance(each.value, Special)]
+            plain = [each for each in offers if not isinstance(each.value, Special)]
             rivals = rng.sample(plain, min(len(plain), _MOST_RIVALS))
             kept = [right, *special, *rivals]
-            codes, owners = encoded(tool, name, kept)
+            codes, owners = encoded(tool.name, name, kept)
             offsets = np.zeros(len(kept), np.float32)
             offsets[1 + len(special) :] = np.log(len(plain) / len(rivals)) if rivals else 0
             yield _Row(episode.task, codes[np.argsort(owners, kind="stable")], np.bincount(owners), offsets)
-            if name in arguments:
-                chosen[name] = arguments[name]
+            if truth is not Special.OMITTED:
+                chosen[name] = truth
 
 
 def _shared_features(rows: list[_Row]) -> Ints:
@@ -106,7 +142,7 @@ def _shared_features(rows: list[_Row]) -> Ints:
 
 
 class _Problem:
-    """A softmax over each row's candidates. scikit-learn has none whose classes differ from row to row."""
+    """A softmax over each row's offers. scikit-learn has none whose classes differ from row to row."""
 
     def __init__(self, rows: list[_Row], features: Ints) -> None:
         columns, known = [], []
@@ -120,15 +156,15 @@ class _Problem:
         self._counts = np.array([len(row.sizes) for row in rows])
         self._starts = np.cumsum(self._counts) - self._counts
 
-    def solve(self, worth: Floats, start: Floats) -> Floats:
+    def solve(self, worth: Floats, start: Floats, penalty: float) -> Floats:
         def loss(change: Floats) -> tuple[float, Floats]:
             logits = (self._matrix @ (start + change).astype(np.float32) + self._offsets).astype(float)
             totals = np.logaddexp.reduceat(logits, self._starts)
             errors = np.exp(logits - np.repeat(totals, self._counts))
             errors[self._starts] -= 1
             gradient = (errors * np.repeat(worth, self._counts)).astype(np.float32) @ self._matrix
-            value = worth @ (totals - logits[self._starts]) + _PENALTY * change @ change / 2
-            return float(value), gradient + _PENALTY * change
+            value = worth @ (totals - logits[self._starts]) + penalty * change @ change / 2
+            return float(value), gradient + penalty * change
 
         found = minimize(loss, np.zeros(len(start)), jac=True, method="L-BFGS-B", options={"maxiter": _ITERATIONS})
         return np.asarray(start + found.x, np.float32)

@@ -2,41 +2,35 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from typing import Any, NamedTuple
 
-from nextmove.model.arguments.mentions import Mention, Values, rough_shape
-from nextmove.model.words import shape, spoken, stems, union
+from nextmove.model.arguments.mentions import Mention, Values
+from nextmove.model.arguments.parameters import LIST, Form, Parameter, name_stems
+from nextmove.model.words import shape, union
 
-Form = tuple[str, str]  # a JSON type, or "list of" one, and a rough shape
+Mentions = dict[str, list[tuple[int, Mention]]]  # by value, each with the place of its event
 
 _MOST = 200  # values of one form, the latest kept
-_LIST = "list of "
 
 
 class Special(Enum):
     OMITTED = "omitted"
-    ELSEWHERE = "elsewhere"  # the right value is none of the candidates
+    ELSEWHERE = "elsewhere"  # the right value is none of those offered
 
 
-class Candidate(NamedTuple):
+class Offer(NamedTuple):
+    """A value that the argument could take."""
+
     value: Any
     features: list[str]
-
-
-def form_of(value: Any) -> Form:
-    if isinstance(value, list) and value:
-        kind, looks = form_of(value[0])
-        return _LIST + kind, looks
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
-        return type(value).__name__, ""
-    return ("string", rough_shape(value)) if isinstance(value, str) else ("number", "")
+    copied: bool = True  # it stands so in the state or the schema
 
 
 class Scene:
-    """A state as it bears on one tool's arguments."""
+    """A state as it bears on one tool's arguments. Stored weights read these features, so they never change."""
 
     def __init__(self, readings: Sequence[Values], tool: str) -> None:
         self._readings, self._tool = readings, tool
@@ -61,43 +55,42 @@ class Scene:
                 self._tried |= self._previous
         self._calls = calls
 
-    def candidates(
-        self, name: str, forms: Iterable[Form], closed: Sequence[Any], optional: bool, chosen: Mapping[str, Any]
-    ) -> list[Candidate]:
-        """`closed` is the schema's list of values, if it has one. `chosen` holds the arguments before this one."""
+    def offers(self, parameter: Parameter, chosen: Mapping[str, Any]) -> list[Offer]:
+        """`chosen` holds the arguments before this one."""
+        name, forms, closed, optional = parameter[:4]
         taken = {text for value in chosen.values() for text in _texts(value)}
         found = [*map(self._closed, closed)] or [each for form in forms for each in self._copies(name, form, taken)]
         fresh = sum("tried False" in each.features for each in found)
         rest = [Special.ELSEWHERE, *[Special.OMITTED] * optional]
         facts = [f"fresh {min(fresh, 3)}", self._moment, f"seen {_key_is_known(found)}"]
-        return found + [Candidate(each, [each.value, *(f"{each.value} {fact}" for fact in facts)]) for each in rest]
+        return found + [Offer(each, [each.value, *(f"{each.value} {fact}" for fact in facts)]) for each in rest]
 
-    def _closed(self, value: Any) -> Candidate:
+    def _closed(self, value: Any) -> Offer:
         text = str(value)
-        words = set(stems(spoken(text)))
-        named = [f"named in {name} {_share(words, held)}" for name, held in self._words.items()]
+        words = name_stems(text)
+        named = [f"named in {name} {overlap(words, held)}" for name, held in self._words.items()]
         cues = [f"{text} {word}" for word in sorted(self._words["request"])]
-        return Candidate(value, [f"is {text}", f"tried {text in self._tried}", *named, *cues])
+        return Offer(value, [f"is {text}", f"tried {text in self._tried}", *named, *cues])
 
-    def _copies(self, name: str, form: Form, taken: set[str]) -> Iterator[Candidate]:
-        kind, looks = form[0].removeprefix(_LIST), form[1]
+    def _copies(self, name: str, form: Form, taken: set[str]) -> Iterator[Offer]:
+        kind, looks = form[0].removeprefix(LIST), form[1]
         if form[0] == "bool":
             yield from map(self._closed, (True, False))
         elif form[0] == "NoneType":
-            yield Candidate(None, ["null"])
+            yield Offer(None, ["null"])
         elif kind in ("string", "number"):
             mentions = self._mentions([looks] if kind == "string" else ["9", "99", "999", "9."])
             features = self._features(name, mentions, taken)
             for text, held in features.items():
                 with suppress(ValueError):  # such as "1.2.3" for a number
                     value = text if kind == "string" else json.loads(text)
-                    yield Candidate(value if kind == form[0] else [value], held)
-            if form[0] == f"{_LIST}string":
+                    yield Offer(value if kind == form[0] else [value], held)
+            if form[0] == f"{LIST}string":
                 yield from self._lists(name, mentions)
 
-    def _mentions(self, shapes: Sequence[str]) -> dict[str, list[tuple[int, Mention]]]:
+    def _mentions(self, shapes: Sequence[str]) -> Mentions:
         """Each value's mentions with the place of their event, in the order of first appearance."""
-        mentions: dict[str, list[tuple[int, Mention]]] = {}
+        mentions: Mentions = {}
         for place, reading in enumerate(self._readings):
             for looks in shapes:
                 for mention in reading.by_shape.get(looks, ()):
@@ -108,10 +101,8 @@ class Scene:
             mentions = {value: found for value, found in mentions.items() if value in kept}
         return mentions
 
-    def _features(
-        self, name: str, mentions: Mapping[str, list[tuple[int, Mention]]], taken: set[str]
-    ) -> dict[str, list[str]]:
-        wanted = set(stems(spoken(name)))
+    def _features(self, name: str, mentions: Mentions, taken: set[str]) -> dict[str, list[str]]:
+        wanted = name_stems(name)
         last_place = len(self._readings) - 1
         places_in_lists = self._places_in_lists(mentions)
         ranks: Counter[str] = Counter()
@@ -120,7 +111,9 @@ class Scene:
             tried, recent = value in self._tried, [mention for _, mention in found[:2] + found[2:][-3:]]
             key = next((mention.key for mention in recent if mention.key), "")
             written = [name for name, text in self._texts.items() if value.lower() in text]
-            named = {name: max(_share(mention.label, held) for mention in recent) for name, held in self._words.items()}
+            named = {
+                name: max(overlap(mention.label, held) for mention in recent) for name, held in self._words.items()
+            }
             standing = f"{tried} {key} {named['requests'] > 1} {'requests' in written}"
             ranks[standing] += 1
             features[value] = [
@@ -131,7 +124,7 @@ class Scene:
                 f"tried {tried} {self._moment}",
                 f"age {(last_place - found[-1][0]).bit_length()} {tried}",
                 f"mentions {len(found).bit_length()}",
-                f"key fits {_share(wanted, set(stems(spoken(key))))}",
+                f"key fits {overlap(wanted, name_stems(key))}",
                 f"written {written} {tried}",
                 f"written {written} {tried} {self._moment}",
                 *(f"named in {name} {share} {tried}" for name, share in named.items()),
@@ -143,7 +136,7 @@ class Scene:
         self._add_order_of_asking(features, mentions)
         return features
 
-    def _places_in_lists(self, mentions: Mapping[str, list[tuple[int, Mention]]]) -> dict[str, set[str]]:
+    def _places_in_lists(self, mentions: Mentions) -> dict[str, set[str]]:
         """Where each untried value stands in a list that this tool may be walking."""
         lists: dict[tuple[int, str], list[str]] = {}
         for value, found in mentions.items():
@@ -161,23 +154,21 @@ class Scene:
                     facts.setdefault(value, set()).add(f"listed {min(rank, 2)} {state} {len(left) == 1}")
         return facts
 
-    def _add_order_of_asking(
-        self, features: dict[str, list[str]], mentions: Mapping[str, list[tuple[int, Mention]]]
-    ) -> None:
+    def _add_order_of_asking(self, features: dict[str, list[str]], mentions: Mentions) -> None:
         """Things tend to be served in the order in which the user named them."""
         for name in ("request", "requests"):
             text, starts = self._texts[name], {}
             for value, found in mentions.items():
                 label = max(
-                    (mention.label for _, mention in found[-3:]), key=lambda words: _share(words, self._words[name])
+                    (mention.label for _, mention in found[-3:]), key=lambda words: overlap(words, self._words[name])
                 )
-                if value not in self._tried and _share(label, self._words[name]) > 1:
+                if value not in self._tried and overlap(label, self._words[name]) > 1:
                     starts[value] = min(text.find(word) for word in label & self._words[name])
             order = sorted(set(starts.values()))
             for value, start in starts.items():
                 features[value].append(f"asked in {name} {min(order.index(start), 2)} of {min(len(order), 3)}")
 
-    def _lists(self, name: str, mentions: Mapping[str, list[tuple[int, Mention]]]) -> Iterator[Candidate]:
+    def _lists(self, name: str, mentions: Mentions) -> Iterator[Offer]:
         """Whole lists: those of a result, and those that an earlier call was given."""
         lists: dict[tuple[str, ...], list[str]] = {}
         for call in self._calls:
@@ -193,18 +184,18 @@ class Scene:
                 lists.setdefault(tuple(listed), []).append(f"list of {reading.event.tool} {key}")
         for values, features in lists.items():
             if len(values) > 1:
-                yield Candidate(list(values), ["list", f"list tried {self._tried.issuperset(values)}", *features])
+                yield Offer(list(values), ["list", f"list tried {self._tried.issuperset(values)}", *features])
 
 
 def _texts(value: Any) -> list[str]:
     return [str(each) for each in (value if isinstance(value, list) else [value])]
 
 
-def _share(words: frozenset[str] | set[str], held: set[str]) -> int:
+def overlap(words: frozenset[str] | set[str], held: frozenset[str] | set[str]) -> int:
     """How many of the words are held: 0 for none, 1 for some, 2 for half, 3 for all."""
     common = len(words & held)
     return 0 if not common else 3 if common == len(words) else 2 if 2 * common >= len(words) else 1
 
 
-def _key_is_known(found: Sequence[Candidate]) -> bool:
+def _key_is_known(found: Sequence[Offer]) -> bool:
     return any("key fits 3" in each.features for each in found)

@@ -1,4 +1,4 @@
-"""A tool's arguments, filled one after another with the likeliest of the values that the state or the schema holds.
+"""A tool's arguments, filled one after another with the likeliest of the values on offer.
 
 The scorer is a logistic regression over hashed features, with one member for each fold, like the head.
 """
@@ -12,15 +12,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from safetensors.numpy import load_file, save_file
 
-from nextmove.conversation.events import Event, Tool
-from nextmove.conversation.schemas import closed_values, properties_of, required_by
-from nextmove.model.arguments.facts import Candidate, Form, Scene, Special
+from nextmove.conversation.events import Event, Tool, arguments_of
+from nextmove.conversation.schemas import properties_of, required_by
+from nextmove.model.arguments.facts import Offer, Scene, Special
 from nextmove.model.arguments.mentions import Values, read_values
+from nextmove.model.arguments.parameters import Habits, Parameter, parameters_of
+from nextmove.model.arguments.spellings import Spellings, read_spellings
+from nextmove.model.arguments.wider import WiderScene, window
 from nextmove.model.arrays import Floats, Ints, softmax
 from nextmove.model.cache import Cache
 from nextmove.model.words import hashed, readable
 
 _CACHE_BYTES = 16 << 20
+_RIVAL = 0.1  # how likely another value must be, beside one that would repeat a read, to take its place
 
 
 class Filling(NamedTuple):
@@ -33,74 +37,93 @@ class Filling(NamedTuple):
         return prod(self.shares.values())
 
 
-class Usage(NamedTuple):
-    """What the logs show of the arguments. It holds no value, only their forms."""
-
-    parameters: dict[str, list[str]]  # by tool
-    forms: dict[str, list[Form]]  # by parameter
-
-
 class Weights(NamedTuple):
-    usage: Usage
+    habits: Habits
     features: Ints  # [features], sorted
     weights: Floats  # [features, members]
 
     def save(self, file: Path) -> None:
-        usage = np.frombuffer(json.dumps(self.usage).encode(), np.uint8)
+        usage = np.frombuffer(json.dumps(self.habits).encode(), np.uint8)
         save_file({"usage": usage, "features": self.features, "weights": np.ascontiguousarray(self.weights)}, file)
 
     @classmethod
     def load(cls, file: Path) -> "Weights":
         stored = load_file(file)
-        parameters, forms = json.loads(stored["usage"].tobytes())
-        usage = Usage(parameters, {name: [(kind, looks) for kind, looks in each] for name, each in forms.items()})
-        return cls(usage, stored["features"], stored["weights"])
+        habits = Habits(*json.loads(stored["usage"].tobytes()))
+        forms = {name: [(kind, looks) for kind, looks in each] for name, each in habits.forms.items()}
+        return cls(habits._replace(forms=forms), stored["features"], stored["weights"])
 
 
 class Choices:
-    """The one path from a state to each argument's candidates, for training and for the gate."""
+    """The one path from a state to each argument's offers, for training and for the gate."""
 
-    def __init__(self, usage: Usage) -> None:
-        self._usage = usage
-        self._readings = Cache(_read_all, _size, _CACHE_BYTES)
+    def __init__(self, habits: Habits) -> None:
+        self._habits = habits
+        self._readings = Cache(_read_values, _size_of_values, _CACHE_BYTES)
+        self._spellings = Cache(_read_spellings, _size_of_spellings, _CACHE_BYTES // 2)
 
     def of(
         self, events: Sequence[Event], tool: Tool, chosen: Mapping[str, Any]
-    ) -> Iterator[tuple[str, list[Candidate]]]:
-        """Each parameter with its candidates. The caller adds to `chosen` as it goes."""
-        schemas = properties_of(tool)
-        if names := [*dict.fromkeys([*schemas, *self._usage.parameters.get(tool.name, ())])]:
-            scene = Scene(self._readings.get(readable(events)), tool.name)
-        for name in names:
-            closed, optional = closed_values(schemas.get(name), tool), name not in required_by(tool)
-            yield name, scene.candidates(name, self._usage.forms.get(name, ()), closed, optional, chosen)
+    ) -> Iterator[tuple[Parameter, list[Offer]]]:
+        """The caller adds to `chosen` as it goes."""
+        if parameters := [*parameters_of(tool, self._habits)]:
+            scene = self._scene(events, tool.name)
+        for parameter in parameters:
+            yield parameter, scene.offers(parameter, chosen)
+
+    def _scene(self, events: Sequence[Event], tool: str) -> Scene:
+        if self._habits.values is None:
+            return Scene(self._readings.get(readable(events)), tool)
+        events = readable(window(events))
+        return WiderScene(self._readings.get(events), self._spellings.get(events), tool)
+
+
+class _Pick(NamedTuple):
+    parameter: Parameter
+    value: Any
+    share: float
 
 
 class Filler:
-    """Scores by the mean of the members, or by one alone."""
+    """Scores by the mean of the members, or by one alone. A write gets only values that were copied."""
 
     def __init__(self, weights: Weights, member: int | None = None) -> None:
-        self._usage, self._features, self._choices = weights.usage, weights.features, Choices(weights.usage)
+        self._habits, self._features, self._choices = weights.habits, weights.features, Choices(weights.habits)
         self._weights = weights.weights.mean(1) if member is None else weights.weights[:, member]
 
     def __call__(self, events: Sequence[Event], tool: Tool) -> Filling | None:
         """None where nothing says what arguments the tool takes."""
-        filling = Filling({}, {}, trained=tool.name in self._usage.parameters)
-        if not (tool.parameters or filling.trained):
+        trained = tool.name in self._habits.parameters
+        if not (tool.parameters or trained):
             return None
-        for name, candidates in self._choices.of(events, tool, filling.values):
-            shares = softmax(self._logits(tool, name, candidates))
-            shares[[each.value is Special.ELSEWHERE for each in candidates]] = 0
-            value, filling.shares[name] = candidates[shares.argmax()].value, float(shares.max())
-            if not isinstance(value, Special):
-                filling.values[name] = value
-        return filling
+        chosen: dict[str, Any] = {}
+        ranks = []
+        for parameter, offers in self._choices.of(events, tool, chosen):
+            shares = softmax(self._logits(tool, parameter.name, offers))
+            shares[[each.value is Special.ELSEWHERE or not (each.copied or tool.read_only) for each in offers]] = 0
+            best = np.argsort(-shares, kind="stable")[:3]
+            ranks.append([_Pick(parameter, offers[at].value, float(shares[at])) for at in best])
+            if not isinstance(value := ranks[-1][0].value, Special):
+                chosen[parameter.name] = value
+        filling = _filling([picks[0] for picks in ranks], tool, trained)
+        if self._habits.values is None or not tool.read_only:
+            return filling
+        made = [arguments_of(event) for event in window(events) if event.tool == tool.name]
+        if filling.values not in made:
+            return filling
+        others = (
+            _filling([pick if picks is each else each[0] for each in ranks], tool, trained)
+            for picks in ranks
+            for pick in picks[1:]
+            if pick.share > _RIVAL * picks[0].share
+        )
+        return max((it for it in others if it.values not in made), key=lambda it: it.probability, default=filling)
 
-    def _logits(self, tool: Tool, name: str, candidates: list[Candidate]) -> Floats:
-        codes, owners = encoded(tool.name, name, candidates)
+    def _logits(self, tool: Tool, name: str, offers: list[Offer]) -> Floats:
+        codes, owners = encoded(tool.name, name, offers)
         rows = np.searchsorted(self._features, codes) % len(self._features)
         scores = self._weights[rows] * (self._features[rows] == codes)
-        return np.bincount(owners, scores, len(candidates)).astype(np.float32)
+        return np.bincount(owners, scores, len(offers)).astype(np.float32)
 
 
 def fill_nothing(_: Sequence[Event], tool: Tool) -> Filling | None:
@@ -108,17 +131,41 @@ def fill_nothing(_: Sequence[Event], tool: Tool) -> Filling | None:
     return Filling({}, {}) if tool.parameters and not properties_of(tool) else None
 
 
-def encoded(tool: str, name: str, candidates: Sequence[Candidate]) -> tuple[Ints, Ints]:
-    """Features and the candidate of each. Each counts for any argument, for this name, and for this tool's."""
-    codes = hashed(feature for candidate in candidates for feature in candidate.features)
-    owners = np.repeat(np.arange(len(candidates)), [len(candidate.features) for candidate in candidates])
+def encoded(tool: str, name: str, offers: Sequence[Offer]) -> tuple[Ints, Ints]:
+    """Features and the offer of each. Each counts for any argument, for this name, and for this tool's."""
+    codes = hashed(feature for offer in offers for feature in offer.features)
+    owners = np.repeat(np.arange(len(offers)), [len(offer.features) for offer in offers])
     scopes = hashed(["", name, f"{tool} {name}"]) >> 1 << 32
     return (scopes[:, None] | codes).ravel(), np.tile(owners, len(scopes))
 
 
-def _read_all(events: list[Event]) -> list[Values]:
-    return [read_values(event) for event in events]
+def _filling(picks: Sequence[_Pick], tool: Tool, trained: bool) -> Filling:
+    filling = Filling({}, {}, trained)
+    for parameter, value, share in picks:
+        name, within = parameter.name, parameter.within
+        filling.shares[within or name] = filling.shares.get(within, 1.0) * share
+        if within and within in required_by(tool):
+            filling.values.setdefault(within, {})
+        if not isinstance(value, Special):
+            (filling.values.setdefault(within, {}) if within else filling.values)[name] = value
+    return filling
 
 
-def _size(event: Event, values: Values) -> int:
+def _read_values(events: list[Event]) -> list[Values]:
+    return [*map(read_values, events)]
+
+
+def _read_spellings(events: list[Event]) -> list[Spellings]:
+    return [*map(read_spellings, events)]
+
+
+def _size_of_values(event: Event, values: Values) -> int:
     return 1000 + 3 * sum(map(len, event)) + 500 * sum(map(len, values.by_shape.values()))
+
+
+def _size_of_spellings(event: Event, spellings: Spellings) -> int:
+    return (
+        500
+        + sum(map(len, event))
+        + 500 * sum(map(len, [spellings.days, spellings.numbers, spellings.lines, *spellings.spans.values()]))
+    )

@@ -65,7 +65,7 @@ def rough_shape(value: str) -> str:
         return "@"
     if value.isdecimal():
         return "9" * (1 if len(value) < 5 else 2 if len(value) < 8 else 3)
-    marks = "".join(sorted({each for each in value if each in " #_/:."}))
+    marks = "".join([mark for mark in " #./:_" if mark in value])
     letters = "A" if value.isupper() else "a" if value.islower() else "Aa" if value.lower() != value else ""
     return f"{letters}{'9' * bool(_DIGITS.search(value))}{marks}"
 
