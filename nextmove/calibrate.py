@@ -1,6 +1,6 @@
 """`calibrate`: a model's temperatures and thresholds, fitted again on new logs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -85,11 +85,7 @@ def calibrate(
         if promise:
             changed = replace(changed, tools=known)
             changed = with_thresholds(folder, changed, logs, dict.fromkeys(tasks), promise, choose_device(device))
-            if not wishes.risk and Policy.stored(changed.gate, {}).idle > Policy.stored(manifest.gate, {}).idle:
-                raise NextmoveError(
-                    f"These {len(tasks)} tasks cannot support the model's risk of {promise.risk:g}, so its gate would "
-                    "escalate everything. Nothing was changed. Add tasks, or give --risk to save it all the same."
-                )
+            _keep_what_works(manifest.gate, changed.gate, wishes, len(tasks))
 
     old, new = manifest.temperatures, changed.temperatures
     before, after = score(predictions, old), score(cross_fitted(predictions), Temperatures())
@@ -102,3 +98,18 @@ def calibrate(
         write_manifest(folder, replace(changed, calibration=record, calibrated_tasks=keys))
         return replace(result, gate=changed.gate)
     return result
+
+
+def _keep_what_works(old: Mapping[str, Any], new: Mapping[str, Any], wishes: Wishes, tasks: int) -> None:
+    """A risk or a goal that was not asked for again is not silently turned off."""
+    before, after = Policy.stored(old, {}), Policy.stored(new, {})
+    if not wishes.risk and replace(after, goal=None).idle > replace(before, goal=None).idle:
+        raise NextmoveError(
+            f"These {tasks} tasks cannot support the model's risk of {old['risk']:g}, so its gate would "
+            "escalate everything. Nothing was changed. Add tasks, or give --risk to save it all the same."
+        )
+    if not wishes.goal and before.goal and not after.goal:
+        raise NextmoveError(
+            f"These {tasks} tasks show no saving, so the model's goal would be off. Nothing was changed. Add tasks, or "
+            "give --goal to save it all the same."
+        )

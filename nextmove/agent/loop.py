@@ -16,6 +16,7 @@ from nextmove.conversation.tools import openai_tool
 from nextmove.errors import NextmoveError
 from nextmove.gate.checks import fault
 from nextmove.gate.gate import Gate, decider_of
+from nextmove.gate.goal import WORTH_IT
 from nextmove.gate.results import Call, Escalate, Narrow, Reply, Result
 
 _PLAUSIBLE = 0.25  # several actions may be right, so the model need not rank that of the cheap LLM first
@@ -154,8 +155,9 @@ class Loop:
         return fault(openai_chat.events([message]), read_state(messages).events, self._tools) or next(early, None)
 
     def _doubts(self, call: Call) -> bool:
-        """A wrong read leads to states that the model knows badly. Under a stated risk they are rare enough."""
-        return self.second_opinion and self.decider.risk is None and call.confidence < _SURE
+        """A wrong read leads to states that the model knows badly. A risk or a goal has already weighed that."""
+        weighed = self.decider.risk is not None or call.reason == WORTH_IT
+        return self.second_opinion and not weighed and call.confidence < _SURE
 
     def _disagreement(self, step: Taken) -> str | None:
         """A needless read does no harm, while a wrong write or an early reply can lose the task."""

@@ -1,26 +1,31 @@
-"""`--risk`, for `train` and `calibrate` alike: what was asked for, and a replay of held-out tasks to meet it."""
+"""`--risk` and `--goal`, for `train` and `calibrate` alike: what was asked for, and held-out replays to meet it."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tqdm import tqdm
-
+from nextmove.calibration.goals import NEEDLESS, Aim, choose_goal
+from nextmove.calibration.sampling import spread_over_tasks
 from nextmove.calibration.thresholds import SHORTLIST_RATE, Promise, choose_thresholds
+from nextmove.console import progress
 from nextmove.conversation.events import Tool
+from nextmove.data.episodes import Episode
 from nextmove.data.logs import Logs
 from nextmove.errors import NextmoveError
-from nextmove.evaluate.replay import Played, replay, with_hints
+from nextmove.evaluate.replay import Rehearsal, replay, with_hints
+from nextmove.gate.local import Local
 from nextmove.gate.policy import Policy
-from nextmove.gate.rules import read_rules
+from nextmove.gate.rules import Rule, read_rules
 from nextmove.model.arrays import one_blas_thread
 from nextmove.model.encoder.runtimes import Device
 from nextmove.model.engine import open_engine
 from nextmove.model.folder import Manifest
 
 logger = logging.getLogger("nextmove")
+
+_GOAL_DECISIONS = 1400  # enough for a small head and one threshold, and the time does not grow with the logs
 
 
 class Wishes(NamedTuple):
@@ -30,46 +35,67 @@ class Wishes(NamedTuple):
     write_risk: float | None = None
     shortlist_rate: float | None = None
     rules: Path | None = None
+    goal: str | None = None  # "cost", "turns" or "none"
+    max_needless: float | None = None
 
 
 NO_WISHES = Wishes()
 
 
-def promise_of(wishes: Wishes, stored: Mapping[str, Any], tools: Iterable[Tool]) -> Promise | None:
+class Plan(NamedTuple):
+    promise: Promise | None
+    aim: Aim | None
+    rules: Sequence[Rule]
+
+
+def promise_of(wishes: Wishes, stored: Mapping[str, Any], tools: Iterable[Tool]) -> Plan | None:
     """`stored` is the `gate` of the model that is being changed, if there is one."""
-    known = {tool.name: tool for tool in tools}
-    if (risk := wishes.risk or stored.get("risk")) is None:
-        if any(wishes):
-            raise NextmoveError("--write-risk, --shortlist-rate and --rules need a --risk. Add one, such as 0.10.")
-        return None
+    known, risk, aim = {tool.name: tool for tool in tools}, wishes.risk or stored.get("risk"), _aim(wishes, stored)
+    if risk is None and (wishes.write_risk or wishes.shortlist_rate or (wishes.rules and not aim)):
+        raise NextmoveError("--write-risk, --shortlist-rate and --rules need a --risk. Add one, such as 0.10.")
+    if not (risk or aim):
+        return Plan(None, None, ()) if stored else None
     if not any(tool.read_only for tool in known.values()):
         logger.warning("No tool has a `readOnlyHint`, so all count as writes. Mark those that only read, in --tools.")
-    return Promise(
-        risk,
-        wishes.write_risk or (None if wishes.risk else stored.get("write_risk")),  # writes never outlive a new --risk
-        wishes.shortlist_rate or stored.get("shortlist_rate", SHORTLIST_RATE),
-        read_rules(wishes.rules, known) if wishes.rules else Policy.stored(stored, known).rules,
-    )
+    rules = read_rules(wishes.rules, known) if wishes.rules else Policy.stored(stored, known).rules
+    if risk is None:
+        return Plan(None, aim, rules)
+    write_risk = wishes.write_risk or (None if wishes.risk else stored.get("write_risk"))  # a new --risk ends writes
+    shortlist_rate = wishes.shortlist_rate or stored.get("shortlist_rate", SHORTLIST_RATE)
+    return Plan(Promise(risk, write_risk, shortlist_rate, rules), aim, rules)
 
 
 def with_thresholds(
-    folder: Path, manifest: Manifest, logs: Logs, members: Mapping[str, int | None], promise: Promise, device: Device
+    folder: Path, manifest: Manifest, logs: Logs, members: Mapping[str, int | None], plan: Plan, device: Device
 ) -> Manifest:
     """`members` gives the held-out tasks, each with the member that has not seen it, or None if none has."""
-    turns = replay_held_out(folder, manifest, logs, members, promise, device)
-    return replace(manifest, gate=choose_thresholds(turns, promise))
+    engine = open_engine(folder, device, manifest=manifest)
+    backends = {member: Local(engine.of_member(member)) for member in set(members.values())}
+
+    def rehearsal(episode: Episode) -> Rehearsal:
+        return Rehearsal(backends[members[episode.task]], with_hints(episode, manifest.tools))
+
+    gate: dict[str, Any] = {"rules": [*map(asdict, plan.rules)]} if plan.aim else {}
+    with one_blas_thread():
+        if plan.promise:
+            policy = Policy({}, plan.promise.open_thresholds, plan.rules)
+            episodes = (
+                it for it in progress(logs, "Gate", len(logs), "episode") if it.successful and it.task in members
+            )
+            turns = [turn for it in map(rehearsal, episodes) for turn in replay(it.under(policy), it.episode)]
+            gate = choose_thresholds(turns, plan.promise)
+        if plan.aim:
+            sample = [*map(rehearsal, spread_over_tasks(logs, _GOAL_DECISIONS, tasks=members))]
+            gate["goal"] = choose_goal(plan.aim, sample, Policy.stored(gate, {}))
+    return replace(manifest, gate=gate)
 
 
-def replay_held_out(
-    folder: Path, manifest: Manifest, logs: Logs, members: Mapping[str, int | None], promise: Promise, device: Device
-) -> Sequence[Played]:
-    policy, turns = Policy({}, promise.open_thresholds, promise.rules), list[Played]()
-    total = sum(episode.successful and episode.task in members for episode in logs)
-    with tqdm(desc="Gate", total=total, unit="episode", mininterval=1) as bar, one_blas_thread():
-        for member in set(members.values()):
-            engine = open_engine(folder, device, manifest=manifest, member=member)
-            for episode in logs:
-                if episode.successful and members.get(episode.task, -1) == member:
-                    turns += replay(engine, policy, with_hints(episode, manifest.tools))
-                    bar.update()
-    return turns
+def _aim(wishes: Wishes, stored: Mapping[str, Any]) -> Aim | None:
+    old = stored.get("goal", {})
+    if (name := wishes.goal or old.get("name", "none")) not in ("cost", "turns", "none"):
+        raise NextmoveError(f"The goal is {name!r}. Give 'cost', 'turns' or 'none'.")
+    if name != "none":
+        return Aim(name, old.get("needless", NEEDLESS) if wishes.max_needless is None else wishes.max_needless)
+    if wishes.max_needless is not None:
+        raise NextmoveError("--max-needless needs a goal. Add --goal cost.")
+    return None

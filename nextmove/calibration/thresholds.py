@@ -9,7 +9,7 @@ import numpy as np
 
 from nextmove.calibration.risk import Acts, doubts, fewest_tasks, lowest_threshold, smallest_shortlist, tasks_needed
 from nextmove.errors import NextmoveError
-from nextmove.evaluate.replay import Played, Step
+from nextmove.evaluate.replay import Move, Played
 from nextmove.gate.policy import DONE_THRESHOLD, Thresholds
 from nextmove.gate.results import Call, Reply
 from nextmove.gate.rules import Rule
@@ -42,7 +42,7 @@ class Promise:
 def choose_thresholds(turns: Sequence[Played], promise: Promise) -> dict[str, Any]:
     """A manifest's `gate`. `turns` were replayed under the promise's open thresholds."""
     tasks = len({each.task for each in turns})
-    kinds: dict[str, tuple[Callable[[Step], bool], float]] = {
+    kinds: dict[str, tuple[Callable[[Move], bool], float]] = {
         "read": (is_read, promise.risk),
         "write": (lambda step: step.write, promise.write_risk or 0),
         "stop": (lambda step: step.kind == Reply.kind, promise.risk),
@@ -76,11 +76,11 @@ def under(turn: Played, thresholds: Thresholds) -> Played:
     return turn._replace(steps=steps)
 
 
-def is_read(step: Step) -> bool:
+def is_read(step: Move) -> bool:
     return step.kind == Call.kind and not step.write
 
 
-def acts_of(turns: Sequence[Played], is_of_kind: Callable[[Step], bool]) -> Acts:
+def acts_of(turns: Sequence[Played], is_of_kind: Callable[[Move], bool]) -> Acts:
     """A turn's later step happens only if the earlier ones did, so it has the least of their confidences."""
     # In the order of their hashes, which owes nothing to their outcomes.
     numbers = {task: number for number, task in enumerate(sorted({each.task for each in turns}, key=task_key))}

@@ -15,9 +15,7 @@ def add(commands: Commands) -> None:
         commands, "evaluate", _evaluate, summary, flags.model, flags.logs, flags.reading, flags.as_json, flags.device
     )
     parser.add_argument("--tau", type=flags.between(float, 0, 1), help="replay the gate at this fixed threshold")
-    for name in ("input", "output"):
-        about = f"the LLM's price for a million {name} tokens"
-        parser.add_argument(f"--{name}-price", metavar="PRICE", type=flags.between(float, 0, 10**9), help=about)
+    flags.prices(parser)
     parser.add_argument("--report", metavar="FILE", type=Path, help="also write the results as one HTML page")
     parser.add_argument("--no-examples", action="store_true", help="leave the logs' text and ids out of that page")
 
@@ -33,11 +31,10 @@ def _evaluate(arguments: Arguments) -> None:
     from nextmove.cli.figures import print_evaluation
     from nextmove.cli.labelled import print_answered
     from nextmove.evaluate.run import evaluate
-    from nextmove.evaluate.savings import Prices
     from nextmove.labelled.evaluate import evaluate_rows
     from nextmove.labelled.rows import separate
 
-    prices = Prices(arguments.input_price, arguments.output_price)
+    prices = flags.given_prices(arguments)
     logs, lessons = separate(arguments.logs)
     given = (arguments.tools, arguments.device, arguments.tau, prices, flags.reading_options(arguments))
     on_logs = partial(evaluate, arguments.model, logs, *given)

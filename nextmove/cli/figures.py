@@ -28,7 +28,7 @@ def print_training(manifest: Manifest, out: Path) -> None:
         print(f"done: accuracy {done['accuracy']:.3f}, ECE {done['ece']:.3f}, Brier {done['brier']:.3f}.")
     print(f"Temperatures: choice {temperatures.choice:.2f}, done {temperatures.done:.2f}. Saved to {out}.")
     if manifest.gate:
-        print(*thresholds_in_words(manifest.gate), sep="\n")
+        print(*thresholds_in_words(manifest.gate, by_members=True), sep="\n")
 
 
 def print_calibration(result: "Calibration") -> None:

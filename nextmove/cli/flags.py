@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from nextmove.cli.parser import Arguments, Parser
 from nextmove.conversation.dialects import format_names
+from nextmove.cost import Prices, chosen_prices, listed_prices
 from nextmove.data.reading import Options
+from nextmove.errors import NextmoveError
 from nextmove.model.encoder.encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 
 if TYPE_CHECKING:
@@ -84,7 +86,10 @@ def as_json(parser: Parser) -> None:
 
 
 def gate(parser: Parser) -> None:
-    risk = between(float, 0.001, 0.5)
+    risk, about = between(float, 0.001, 0.5), "make the reads that lower the bill most, or that save the most turns"
+    parser.add_argument("--goal", choices=("cost", "turns", "none"), help=about)
+    about = "under a goal, the share of the gate's calls that may be needless (default: a third)"
+    parser.add_argument("--max-needless", metavar="SHARE", type=between(float, 0, 1), help=about)
     parser.add_argument("--risk", metavar="R", type=risk, help="choose thresholds: at most this share of calls wrong")
     parser.add_argument("--write-risk", metavar="R", type=risk, help="let the gate make writes too, at this risk")
     parser.add_argument("--shortlist-rate", metavar="R", type=between(float, 0.5, 0.999), help="default: 0.95")
@@ -94,7 +99,23 @@ def gate(parser: Parser) -> None:
 def wishes(arguments: Arguments) -> "Wishes":
     from nextmove.calibration.promise import Wishes
 
-    return Wishes(arguments.risk, arguments.write_risk, arguments.shortlist_rate, arguments.rules)
+    return Wishes._make(getattr(arguments, name) for name in Wishes._fields)
+
+
+def prices(parser: Parser) -> None:
+    parser.add_argument("--llm", metavar="NAME", help="take this LLM's listed prices (default: those of the logs' own)")
+    for name in ("input", "output", "cache-read", "cache-write"):
+        about = f"the LLM's price for a million {name} tokens"
+        parser.add_argument(f"--{name}-price", metavar="PRICE", type=between(float, 0, 10**9), help=about)
+
+
+def given_prices(arguments: Arguments) -> Prices | None:
+    given = (arguments.input_price, arguments.output_price, arguments.cache_read_price, arguments.cache_write_price)
+    if None in given[:2] and arguments.llm and not listed_prices(arguments.llm):
+        raise NextmoveError(f"No prices are listed for {arguments.llm!r}. Give --input-price and --output-price.")
+    if given[:2] == (None, None) != given[2:] and not arguments.llm:
+        raise NextmoveError("The cache's prices need the others. Add --llm, or --input-price and --output-price.")
+    return chosen_prices(arguments.llm, *given)
 
 
 def share_the_cores() -> None:

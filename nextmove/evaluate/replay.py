@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
-from nextmove.conversation.events import REPLY, Event, Tool, arguments_of
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import State
 from nextmove.data.episodes import Episode
-from nextmove.gate.decider import Decider
-from nextmove.gate.local import Local
-from nextmove.gate.policy import DONE_THRESHOLD, Policy, mass_before, ranked
+from nextmove.gate.decider import Backend, Decider
+from nextmove.gate.policy import DONE_THRESHOLD, Policy, Thresholds, mass_before, ranked
 from nextmove.gate.results import Call, Escalate, Narrow, Reply, Result, result_json
-from nextmove.model.engine import Engine
+from nextmove.gate.saving import Decide, is_same
 
 
-class Step(NamedTuple):
+class Move(NamedTuple):
     """One result of the gate, against what was left of the logged turn."""
 
     kind: str
@@ -31,10 +31,10 @@ class Played(NamedTuple):
     task: str
     position: int
     logged: int  # calls
-    steps: list[Step]  # calls that were right, and then at most one other result
+    steps: list[Move]  # calls that were right, and then at most one other result
 
     @property
-    def calls(self) -> list[Step]:
+    def calls(self) -> list[Move]:
         return [step for step in self.steps if step.kind == Call.kind]
 
     @property
@@ -42,23 +42,38 @@ class Played(NamedTuple):
         return 0 < self.logged == sum(step.right for step in self.calls)
 
 
-def replay(engine: Engine, policy: Policy, episode: Episode) -> Iterator[Played]:
+class Rehearsal:
+    """An episode, to be replayed under any number of policies. The backend is asked once about each state."""
+
+    def __init__(self, backend: Backend, episode: Episode) -> None:
+        self.episode, self._backend = episode, backend
+        self.forecast = cache(lambda events: backend(State(events), episode.tools))
+
+    def under(self, policy: Policy) -> Decide:
+        if policy.idle:
+            return lambda _: Escalate(reason="the model has no thresholds")
+        decider = Decider(self._backend, policy=policy)
+        return lambda events: decider.result(State(events), self.episode.tools, self.forecast(events))
+
+
+def replay(decide: Decide, episode: Episode) -> Iterator[Played]:
     """After a right call the gate gets its logged result and decides again, until the turn's calls are all made.
 
-    The log has no result for a wrong call, so that ends the turn.
+    Each turn starts as it was logged, and only its own calls are right, as a risk is counted. A wrong one ends it.
     """
-    policy = replace(policy, tools={tool.name: tool for tool in episode.tools})
+    policy = Policy({tool.name: tool for tool in episode.tools}, Thresholds())
     for position, logged in episode.turns():
-        events, left, steps = episode.events[:position], list(logged), []
+        events, left, moves = episode.events[:position], list(logged), []
         while True:
-            result = _decide(engine, policy, events)
-            made = next((call for call in left if _is_same(result, call)), None)
-            steps.append(_step(result, policy, [call.tool for call in left], made is not None))
+            result = decide(events)
+            same = (call for call in left if isinstance(result, Call) and is_same(result.tool, result.arguments, call))
+            made = next(same, None)
+            moves.append(_move(result, policy, [call.tool for call in left], made is not None))
             if made is None or len(left) == 1:
                 break
             left.remove(made)
             events += (made,)
-        yield Played(episode.task, position, len(logged), steps)
+        yield Played(episode.task, position, len(logged), moves)
 
 
 def with_hints(episode: Episode, known: Sequence[Tool]) -> Episode:
@@ -67,18 +82,7 @@ def with_hints(episode: Episode, known: Sequence[Tool]) -> Episode:
     return replace(episode, tools=tuple(replace(t, read_only=True) if t.name in reads else t for t in episode.tools))
 
 
-def _decide(engine: Engine, policy: Policy, events: tuple[Event, ...]) -> Result:
-    if policy.idle:
-        return Escalate(reason="")
-    decider, state, tools = Decider(Local(engine), policy=policy), State(events), policy.tools.values()
-    return decider.result(state, tools, decider.forecast(state, tools))
-
-
-def _is_same(result: Result, call: Event) -> bool:
-    return isinstance(result, Call) and (result.tool, result.arguments) == (call.tool, arguments_of(call))
-
-
-def _step(result: Result, policy: Policy, left: list[str], made: bool) -> Step:
+def _move(result: Result, policy: Policy, left: list[str], made: bool) -> Move:
     shown = result.tools if isinstance(result, Narrow) else ()
     if isinstance(result, Call | Reply):
         right = made if isinstance(result, Call) else not left
@@ -90,4 +94,4 @@ def _step(result: Result, policy: Policy, left: list[str], made: bool) -> Step:
         runner_up_right = runner_up in left if runner_up else None
     write = isinstance(result, Call) and not policy.tools[result.tool].read_only
     mass = min((before.get(name, 1.0) for name in left), default=None)
-    return Step(result.kind, result.confidence, right, write, shown, mass, runner_up_right, result_json(result))
+    return Move(result.kind, result.confidence, right, write, shown, mass, runner_up_right, result_json(result))

@@ -3,11 +3,13 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from safetensors.numpy import load_file
 
+from nextmove.cost import Prices
 from nextmove.data.episodes import Episode
 from nextmove.data.logs import read_logs
 from nextmove.data.reading import DEFAULTS, Options
@@ -15,10 +17,12 @@ from nextmove.data.tool_files import ToolFiles
 from nextmove.evaluate.baselines import Baselines
 from nextmove.evaluate.metrics import JEV, done_figures, figures, intervals
 from nextmove.evaluate.predictions import Prediction, choice_columns, done_columns, predict, progress
-from nextmove.evaluate.replay import Played, replay, with_hints
-from nextmove.evaluate.savings import NO_PRICES, Prices, Savings
+from nextmove.evaluate.replay import Played, Rehearsal, replay, with_hints
+from nextmove.evaluate.savings import Savings, listed_pricing
 from nextmove.gate.decider import Overrides
+from nextmove.gate.local import Local
 from nextmove.gate.policy import Policy
+from nextmove.gate.saving import Saving, relative, saving_of, typical_sizes
 from nextmove.model.engine import open_trained
 from nextmove.model.folder import BASELINES, Manifest, task_key
 
@@ -33,6 +37,7 @@ class Replayed(NamedTuple):
     manifest: Manifest
     guesses: Mapping[str, Sequence[tuple[float, bool]]]  # each baseline's confidence, and whether it was right
     turns: Sequence[Played]
+    saving_at: Callable[[float], Saving]  # replays the episode at a fixed tau
 
 
 def evaluate(
@@ -41,7 +46,7 @@ def evaluate(
     tools: ToolFiles,
     device: str,
     tau: float | None = None,
-    prices: Prices = NO_PRICES,
+    prices: Prices | None = None,
     options: Options = DEFAULTS,
     watch: Callable[[Replayed], None] | None = None,
 ) -> dict[str, Any]:
@@ -49,7 +54,8 @@ def evaluate(
     engine = open_trained(folder, device)
     manifest, scoring = engine.manifest, engine.scoring
     baselines = Baselines(load_file(folder / BASELINES)) if BASELINES in manifest.files else None
-    policy, savings = Overrides(tau).applied_to(Policy.stored(manifest.gate, {})), Savings()
+    backend, stored, savings = Local(engine), Policy.stored(manifest.gate, {}), Savings()
+    policy = Overrides(tau).applied_to(stored)
     chat: list[Prediction] = []
     router: list[Prediction] = []
     guesses: dict[str, list[tuple[float, bool]]] = defaultdict(list)
@@ -68,6 +74,12 @@ def evaluate(
                 "the agent's usual work. The gate's replay leaves them out.",
                 *(unfair, logs.decisions),
             )
+        sizes, pricing = typical_sizes(logs), (lambda _: prices) if prices else listed_pricing(logs)
+
+        def saving_at(rehearsal: Rehearsal, tau: float | None) -> Saving:
+            decide = rehearsal.under(Overrides(tau).applied_to(stored))
+            return saving_of(decide, rehearsal.episode, sizes, pricing or relative)
+
         for episode in progress(logs, "Replaying", len(logs)):
             predictions, guessed = list(predict(scoring, episode)), baselines.predict(episode) if baselines else {}
             chat += predictions
@@ -75,14 +87,16 @@ def evaluate(
             for name, rows in guessed.items():
                 guesses[name] += rows
             hinted = episode if tools else with_hints(episode, manifest.tools)
-            turns = list(replay(engine, policy, hinted))
-            savings.add(hinted, turns)
+            rehearsal = Rehearsal(backend, hinted)
+            turns = list(replay(rehearsal.under(policy), hinted))
+            savings.add(hinted, turns, saving_at(rehearsal, tau))
             if watch:
-                watch(Replayed(hinted, predictions, manifest, guessed, turns))
+                watch(Replayed(hinted, predictions, manifest, guessed, turns, partial(saving_at, rehearsal)))
 
     def measured(measure: Callable[..., Mapping[str, float | None]], *columns: Sequence[Any]) -> dict[str, Any]:
         return {**measure(*columns), "intervals": intervals(measure, [each.task for each in chat], *columns)}
 
+    risk, goal = (manifest.gate.get("risk"), manifest.gate.get("goal", {}).get("name")) if tau is None else (None, None)
     return {
         "model": manifest.name,
         "decisions": len(chat),
@@ -93,5 +107,5 @@ def evaluate(
         "done": measured(done_figures, *done_columns(chat, manifest.temperatures)),
         "baselines": {name: measured(figures, *zip(*rows, strict=True)) for name, rows in guesses.items()},
         "jev_on_other_data": JEV,
-        "gate": savings.report(manifest.gate.get("risk") if tau is None else None, prices) | {"idle": policy.idle},
+        "gate": savings.report(risk, goal, in_money=pricing is not None) | {"idle": policy.idle},
     }

@@ -1,32 +1,22 @@
 """What the gate would have saved on some logs, and whether that is worth having."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from statistics import fmean
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nextmove.conversation.events import Event, Tool
-from nextmove.conversation.openai_chat import as_text
+from nextmove.cost import listed_prices
 from nextmove.data.episodes import Episode
 from nextmove.evaluate.metrics import intervals
 from nextmove.evaluate.replay import Played
+from nextmove.gate.bill import Pricing, llm_of, tokens_of, tokens_of_tools
+from nextmove.gate.goal import WORTH_IT
 from nextmove.gate.results import Call, Narrow, Reply
-
-_CHARACTERS_A_TOKEN = 4
-_WORTHWHILE = 0.05  # the share of the turns or of the input tokens below which a gate is not worth its upkeep
-
-
-class Prices(NamedTuple):
-    """For a million tokens."""
-
-    input: float | None = None
-    output: float | None = None
-
-
-NO_PRICES = Prices()
+from nextmove.gate.saving import Saving, summary
 
 
 class Savings:
@@ -34,11 +24,18 @@ class Savings:
         self._totals: Counter[str] = Counter()
         self._tasks: list[str] = []
         self._rows: list[tuple[int, int, bool]] = []  # each turn's calls, wrong calls, and whether it was saved
+        self._savings: list[Saving] = []
+        self._promised: dict[str, list[bool]] = defaultdict(list)  # by task, whether each call under a risk was wrong
 
-    def add(self, episode: Episode, turns: Iterable[Played]) -> None:
+    def add(self, episode: Episode, turns: Iterable[Played], saving: Saving) -> None:
+        """The turns are replayed one by one, as a risk is counted, and the saving over the whole episode."""
+        self._savings += [saving] * bool(saving.turns)
         events, tools = episode.events, {tool.name: tool for tool in episode.tools}
-        before, schemas = [0, *accumulate(map(_tokens, events))], {name: _size(tool) for name, tool in tools.items()}
-        sizes = [_tokens(event) for event in events if event.kind == "call"]
+        before, schemas = (
+            [0, *accumulate(map(tokens_of, events))],
+            {name: tokens_of_tools([tool]) for name, tool in tools.items()},
+        )
+        sizes = [tokens_of(event) for event in events if event.kind == "call"]
         clutter = 0  # what wrong calls have added to the conversation, each taken to be of the episode's usual size
         for turn in turns:
             logged = events[turn.position : turn.position + turn.logged]
@@ -48,13 +45,10 @@ class Savings:
             shown = {Narrow.kind: last.shown, Reply.kind: ()}.get(last.kind, schemas)
             # An LLM that was not shown the tool it needs is counted as being asked again, with all of them.
             asked = [shown, *([schemas] if not last.right and last.kind != Call.kind else [])]
-            read = before[turn.position] + clutter + sum(map(_tokens, logged[: len(calls) - len(wrong)]))
-            written = sum(map(_written, logged or events[turn.position : turn.position + 1]))
+            read = before[turn.position] + clutter + sum(map(tokens_of, logged[: len(calls) - len(wrong)]))
             self._totals.update(
                 input_tokens=before[turn.position] + sum(schemas.values()),
                 input_tokens_left=0 if turn.saved else sum(read + sum(map(schemas.__getitem__, s)) for s in asked),
-                output_tokens=written,
-                output_tokens_left=0 if turn.saved else written,
                 recoverable=sum(not step.write for step in wrong),
                 irreversible=sum(step.write for step in wrong),
                 write_turns=any(call.kind == "call" and not tools[call.tool].read_only for call in logged),
@@ -70,21 +64,32 @@ class Savings:
                 done_gate_harms=last.runner_up_right is not None and last.mass is None,
             )
             self._tasks.append(turn.task)
+            self._promised[turn.task] += [not step.right for step in calls if step.result["reason"] != WORTH_IT]
             self._rows.append((len(calls), len(wrong), turn.saved))
 
-    def report(self, risk: float | None, prices: Prices) -> dict[str, Any]:
+    def report(self, risk: float | None, goal: str | None, in_money: bool) -> dict[str, Any]:
         """`evaluate`'s `gate`. `risk` is what was promised, if anything."""
         totals, turns, columns = self._totals, len(self._rows), np.array(self._rows, int).reshape(-1, 3).T
+        found = summary(self._savings)
+        keys = {name: name for name in ("bill_saved", "needless")} | {"turns_saved_with_early_reads": "turns_saved"}
+        if goal:  # it makes reads early on purpose
+            keys["turns_saved"] = "turns_saved"
+        timed, bounds = found["totals"]["seconds"] > 0, intervals(_figures, self._tasks, *columns)
         report: dict[str, Any] = {
             **_figures(*columns),
-            "intervals": intervals(_figures, self._tasks, *columns),
+            **{key: found[name] for key, name in keys.items()},
+            "intervals": bounds | {key: found["intervals"][name] for key, name in keys.items()},
+            "task_risk": fmean([fmean(wrong) for wrong in self._promised.values() if wrong] or [0]),
+            "goal": goal,
             "promised_risk": risk,
             "turns": turns,
             "calls": int(columns[0].sum()),
             "wrong_calls": {kind: totals[kind] for kind in ("recoverable", "irreversible")},
             "input_tokens": totals["input_tokens"],
             "input_tokens_saved": totals["input_tokens"] - totals["input_tokens_left"],
-            "cost": _cost(totals, prices),
+            "cost": _before_and_after(found["totals"], "bill") if in_money else None,
+            "seconds": _before_and_after(found["totals"], "seconds") if timed else None,
+            "measured_usage": _share(found["totals"]["measured"], turns),
             "call_turns": _share(totals["call_turns"], turns),
             "write_turns": _share(totals["write_turns"], turns),
             "replies": {"share": _share(totals["replies"], turns), "early": totals["early_replies"]},
@@ -103,6 +108,13 @@ class Savings:
         return report | {"pays": not objections, "objections": objections}
 
 
+def listed_pricing(episodes: Iterable[Episode]) -> Pricing | None:
+    """If the logs name the LLM of every turn, and all have listed prices."""
+    names = {llm_of(episode, turn) for episode in episodes if episode.successful for turn in episode.turns()}
+    listed = {name: prices for name in names if "" not in names and (prices := listed_prices(name))}
+    return listed.__getitem__ if names and listed.keys() == names else None
+
+
 def _figures(calls: ArrayLike, wrong: ArrayLike, saved: ArrayLike) -> dict[str, float]:
     return {
         "coverage": _share(int(np.count_nonzero(calls)), np.size(calls)),
@@ -112,38 +124,19 @@ def _figures(calls: ArrayLike, wrong: ArrayLike, saved: ArrayLike) -> dict[str, 
 
 
 def _objections(report: Mapping[str, Any]) -> Sequence[str]:
-    promised, tokens = report["promised_risk"], _share(report["input_tokens_saved"], report["input_tokens"])
+    promised, bill, bounds = report["promised_risk"], report["bill_saved"], report["intervals"]["bill_saved"]
     tests = {
-        f"it saves under {_WORTHWHILE:.0%} of the turns and of the tokens": max(report["turns_saved"], tokens)
-        < _WORTHWHILE,
-        "its mistakes add more tokens than it saves": tokens < 0,
-        "more of its calls are wrong than the risk allows": promised is not None and report["risk"] > promised,
+        "it raises the bill": bill < 0,
+        "it does not lower the bill": bill == 0,
+        "the lower bill could be chance, as its interval is not above zero": bill > 0
+        and not (bounds and bounds[0] > 0),
+        "more of its calls are wrong than the risk allows": promised is not None and report["task_risk"] > promised,
     }
     return [objection for objection, holds in tests.items() if holds]
 
 
-def _cost(totals: Mapping[str, int], prices: Prices) -> dict[str, float] | None:
-    if prices == NO_PRICES:
-        return None
-    return {
-        name: (
-            (prices.input or 0) * totals[f"input_tokens{end}"] + (prices.output or 0) * totals[f"output_tokens{end}"]
-        )
-        / 1e6
-        for name, end in (("without", ""), ("with", "_left"))
-    }
-
-
-def _tokens(event: Event) -> int:
-    return sum(map(len, event)) // _CHARACTERS_A_TOKEN
-
-
-def _written(event: Event) -> int:
-    return _tokens(event._replace(text="") if event.kind == "call" else event)
-
-
-def _size(tool: Tool) -> int:
-    return len(as_text([tool.name, tool.description, tool.parameters])) // _CHARACTERS_A_TOKEN
+def _before_and_after(totals: Mapping[str, float], name: str) -> dict[str, float]:
+    return {"without": totals[name], "with": totals[name] - totals[f"{name}_saved"]}
 
 
 def _share(part: float, whole: float) -> float:

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from nextmove.conversation.events import REPLY, Event, Tool
+from nextmove.gate.goal import WORTH_IT, Goal
 from nextmove.gate.results import Call, Escalate, Narrow, Reply, Result
 from nextmove.gate.rules import Rule, missing_lookup
 from nextmove.gate.schemas import fits
+from nextmove.gate.wanting import Outlook, chance_of, likeliest_reads
 from nextmove.model.arguments.filler import Filling
 
 DONE_THRESHOLD = 0.5  # the router's
 LONGEST_SHORTLIST = 8
+_LEAST_FILLED = 0.005
 _NOTHING: Mapping[str, Any] = {}
 
 
@@ -40,26 +43,60 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Policy:
-    """A fixed `tau` stands in for the thresholds of reading and stopping."""
+    """A fixed `tau` stands in for the thresholds of reading and stopping, and for a goal."""
 
     tools: Mapping[str, Tool]
     thresholds: Thresholds
     rules: Sequence[Rule] = ()
     tau: float | None = None
+    goal: Goal | None = None
 
     @classmethod
     def stored(cls, gate: Mapping[str, Any], tools: Mapping[str, Tool]) -> "Policy":
         """From a manifest's `gate`."""
         rules = [Rule(each["tool"], tuple(each["lookup"]), each["argument"]) for each in gate.get("rules", ())]
-        return cls(tools, Thresholds(**gate.get("thresholds", {})), rules)
+        return cls(tools, Thresholds(**gate.get("thresholds", {})), rules, goal=Goal.stored(gate))
 
     @property
     def idle(self) -> bool:
         """Whether it escalates everything."""
-        return self.tau is None and replace(self.thresholds, done=0.0) == Thresholds()
+        return self.tau is None and self.goal is None and replace(self.thresholds, done=0.0) == Thresholds()
 
     def decide(self, events: Sequence[Event], forecast: Forecast) -> Result:
-        return replace(self._result(events, forecast), probabilities=forecast.probabilities, done=forecast.done)
+        """A goal adds reads where the thresholds make no call."""
+        result = self._result(events, forecast)
+        if self.goal and self.tau is None and not (isinstance(result, Call) or forecast.doubt or forecast.warning):
+            result = self._worthwhile(self.goal, events, forecast) or result
+        return replace(result, probabilities=forecast.probabilities, done=forecast.done)
+
+    def possible_read(
+        self, tool: Tool, events: Sequence[Event], forecast: Forecast, outlook: Outlook
+    ) -> Filling | None:
+        """The arguments with which a goal could call this tool now."""
+        if tool.name in forecast.unfamiliar or not (filling := forecast.fill(tool)):
+            return None
+        if not filling.trained or filling.probability < _LEAST_FILLED or outlook.has_read(tool.name, filling.values):
+            return None
+        return (
+            filling
+            if fits(tool, filling.values) and not self._lookup_for(tool.name, events, filling, forecast)
+            else None
+        )
+
+    def _worthwhile(self, goal: Goal, events: Sequence[Event], forecast: Forecast) -> Call | None:
+        """The likeliest of the reads that pay. Arguments are filled only where the best case could be that one."""
+        outlook, best = Outlook.of(events, self.tools, forecast.probabilities), None
+        for tool in likeliest_reads(self.tools, forecast.probabilities):
+            hope = chance_of(outlook.facts(tool.name), goal.weights)
+            if hope < goal.floor or hope < (
+                least := max(goal.least_chance(events, tool.name), best.confidence if best else 0)
+            ):
+                continue
+            if filling := self.possible_read(tool, events, forecast, outlook):
+                chance = chance_of(outlook.facts(tool.name, filling.probability, filling.values), goal.weights)
+                if chance >= least:
+                    best = Call(tool=tool.name, arguments=filling.values, reason=WORTH_IT, confidence=chance)
+        return best
 
     def _result(self, events: Sequence[Event], forecast: Forecast) -> Result:
         top = ranked(forecast.probabilities)[0]

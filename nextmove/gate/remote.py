@@ -11,14 +11,12 @@ from typing import Any
 import httpx
 
 from nextmove.conversation.events import Event, Tool
-from nextmove.conversation.failures import scalars
-from nextmove.conversation.schemas import closed_values, properties_of
 from nextmove.conversation.states import State
 from nextmove.conversation.tools import openai_tool
 from nextmove.errors import NextmoveError
 from nextmove.gate.asking import ask_for_arguments
 from nextmove.gate.policy import Forecast
-from nextmove.gate.rules import evidence
+from nextmove.gate.rules import strays
 from nextmove.model.arguments.filler import Filling, fill_nothing
 from nextmove.model.questions import FILL_HEADER, LONG_CONTEXT_HEADER, agent_questions
 from nextmove.model.scorer import REPLY_TOOL
@@ -50,7 +48,7 @@ class Remote:
         _check_policy(policy)
         fill: Callable[[Tool], Filling | None] = partial(ask_for_arguments, ask, state.events)
         if "x_filling" in choice:
-            fill = partial(_sent_filling, choice["x_filling"], state.events)
+            fill = partial(_sent_filling, choice["x_filling"], policy.get("worked_out", ()), state.events)
         doubt, warning = policy.get("doubt", ""), str(choice.get("x_warning") or "")
         strange = {tool.name: kind for tool in tools if (kind := policy.get("unfamiliar", {}).get(tool.name))}
         self.gate = policy
@@ -119,14 +117,14 @@ def _check_policy(policy: Mapping[str, Any]) -> None:
         raise ValueError("it states a risk without thresholds")
 
 
-def _sent_filling(sent: Mapping[str, Any], events: Sequence[Event], tool: Tool) -> Filling | None:
+def _sent_filling(
+    sent: Mapping[str, Any], worked_out: Sequence[str], events: Sequence[Event], tool: Tool
+) -> Filling | None:
     if tool.name not in sent:  # the server may not know its schema
         return fill_nothing(events, tool)
     filling = Filling(**sent[tool.name])
     _check_shares([*filling.shares.values(), *map(filling.shares.get, filling.values)])
-    sources = "\n".join(evidence(events))
-    for name, value in filling.values.items():
-        closed = isinstance(value, bool) or value in closed_values(properties_of(tool).get(name), tool)
-        if not (closed or all(text in sources for text in scalars(value))):
-            raise ValueError(f"its value for {name} is not in the state")
+    # The server says where it has worked a value out, as from a date in other words. It does that only for reads.
+    if not (tool.read_only and tool.name in worked_out) and (names := strays(filling.values, events, tool)):
+        raise ValueError(f"its value for {names[0]} is not in the state")
     return filling

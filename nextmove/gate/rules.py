@@ -9,6 +9,7 @@ from typing import Any
 
 from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.failures import decoded, found_something, scalars
+from nextmove.conversation.schemas import closed_values, properties_of
 from nextmove.data.files.containers import read_records
 from nextmove.errors import NextmoveError
 
@@ -35,6 +36,17 @@ def evidence(events: Sequence[Event]) -> list[str]:
     """Where a value may come from. The assistant's own words are left out, and so is an error that quotes them."""
     texts = [event.text for event in events if event.kind in ("system", "user") or _found(event)]
     return texts + ["\n".join(scalars(decoded(text), keys=True)) for text in texts if "\\" in text]  # unescaped
+
+
+def strays(arguments: Mapping[str, Any], events: Sequence[Event], tool: Tool) -> list[str]:
+    """The arguments whose values stand neither in the evidence nor in the schema."""
+    sources, schemas = "\n".join(evidence(events)), properties_of(tool)
+    return [
+        name
+        for name, value in arguments.items()
+        if not (isinstance(value, bool) or value in closed_values(schemas.get(name), tool))
+        and not all(text in sources for text in scalars(value))
+    ]
 
 
 def missing_lookup(

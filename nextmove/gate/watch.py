@@ -12,6 +12,7 @@ from nextmove.data.decision_log.following import MOST_WAITING, Follower
 from nextmove.data.decision_log.snapshots import Entries, Snapshot, calls_in, first_turn
 from nextmove.errors import NextmoveError
 from nextmove.gate.audit import Audits
+from nextmove.gate.goal import WORTH_IT
 from nextmove.gate.results import Call, Escalate, Result
 
 logger = logging.getLogger("nextmove")
@@ -56,13 +57,14 @@ class _Watched:
     task: int
     call: tuple[str, str] | None  # the gate's, made or withheld
     audited: bool  # and not yet counted
+    for_a_goal: bool
 
 
 class Watch:
     """Threads may share it."""
 
     def __init__(self, promised: Callable[[], float | None]) -> None:
-        self.audits = Audits(promised)
+        self.audits, self._promised = Audits(promised), promised
         self._lock = threading.Lock()
         self._follower: Follower[_Watched] = Follower()
         # By the result's identity, which stays unique for as long as the result is held here.
@@ -73,7 +75,7 @@ class Watch:
         withheld = withheld_by(result)
         own = withheld or result
         call = (own.tool, arguments_text(own.arguments)) if isinstance(own, Call) else None
-        step = _Watched(logged_as, hash(session or state.request), call, audited=withheld is not None)
+        step = _Watched(logged_as, hash(session or state.request), call, withheld is not None, own.reason == WORTH_IT)
         with self._lock:
             if followed := self._follower.take(state, session, _expects):
                 earlier, added = followed
@@ -104,7 +106,8 @@ class Watch:
     def _audit(self, step: _Watched, turn: Entries) -> None:
         if step.audited and step.call and turn:
             step.audited = False
-            self.audits.add(step.task, step.call not in calls_in(turn))
+            if not step.for_a_goal or self._promised() is None:  # a promise does not cover a goal's reads
+                self.audits.add(step.task, step.call not in calls_in(turn))
 
 
 def _expects(step: _Watched, added: Entries) -> bool:

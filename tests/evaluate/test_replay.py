@@ -6,10 +6,11 @@ import pytest
 
 from nextmove import Call, Escalate, Narrow, Reply
 from nextmove.data.logs import iter_episodes
-from nextmove.evaluate import replay
-from nextmove.evaluate.savings import Prices, Savings
+from nextmove.evaluate.replay import replay
+from nextmove.evaluate.savings import Savings
 from nextmove.evaluate.verdict import verdict_in_words
-from nextmove.gate.policy import Policy, Thresholds
+from nextmove.gate.goal import WORTH_IT
+from nextmove.gate.saving import Saving
 
 TOOLS = [{"name": "get", "annotations": {"readOnlyHint": True}}, {"name": "put"}]
 ASK, SAY = Escalate(reason=""), Reply(reason="")
@@ -35,13 +36,14 @@ def call(tool, key):
 
 
 @pytest.fixture
-def report(monkeypatch):
-    def replayed(*results):
+def report():
+    def replayed(*results, bills_saved=(0,), risk=0.1):
         script, savings = iter(results), Savings()
-        monkeypatch.setattr(replay, "_decide", lambda _, __, events: replayed.seen.append(events) or next(script))
-        savings.add(EPISODE, replay.replay(None, Policy({}, Thresholds()), EPISODE))
+        turns = list(replay(lambda events: replayed.seen.append(events) or next(script), EPISODE))
+        for task, saved in enumerate(bills_saved):
+            savings.add(EPISODE, turns, Saving(str(task), 0, 0, 4, 0, 100, saved, 8, 2, 0, 0))
         assert next(script, None) is None
-        return savings.report(0.1, Prices(1e6, 0)) | {"idle": False}
+        return savings.report(risk, None, in_money=True) | {"idle": False}
 
     replayed.seen = []
     return replayed
@@ -71,9 +73,28 @@ def test_a_repeat_another_turns_call_and_other_arguments_are_wrong(report):
 def test_escalating_everything_saves_nothing(report):
     result = report(ASK, ASK, ASK, ASK)
     assert (result["input_tokens_saved"], result["pays"]) == (0, False)
-    assert result["cost"] == {"without": result["input_tokens"], "with": result["input_tokens"]}
+    assert result["cost"] == {"without": 100, "with": 100}
 
 
 def test_hiding_the_right_tool_costs_a_second_call(report):
     right, wrong = (Narrow(tools=(name,), cheap=True, reason="") for name in ("get", "put"))
     assert report(right, ASK, ASK, ASK)["input_tokens_saved"] > 0 > report(wrong, ASK, ASK, ASK)["input_tokens_saved"]
+
+
+@pytest.mark.parametrize(
+    ("bills_saved", "pays"),
+    [((2, 3, 1, 2), True), ((30, -9, -9, 1), False), ((-1, -2), False), ((0, 0), False), ((40,), False)],
+    ids=["lower", "lower by chance", "higher", "the same", "one task"],
+)
+def test_it_pays_only_if_the_bill_is_shown_to_be_lower(report, bills_saved, pays):
+    narrow = Narrow(tools=("get",), cheap=True, reason="")  # it would save input tokens, if there were no cache
+    result = report(narrow, narrow, ASK, SAY, bills_saved=bills_saved)
+    assert (result["pays"], result["bill_saved"]) == (pays, pytest.approx(sum(bills_saved) / 100 / len(bills_saved)))
+    assert result["seconds"] == {"without": 8 * len(bills_saved), "with": 6 * len(bills_saved)}
+
+
+def test_a_goals_reads_are_not_held_against_the_promise(report):
+    guess = Call(tool="get", arguments={"id": "x"}, reason=WORTH_IT)
+    result = report(guess, call("get", "c"), ASK, ASK, bills_saved=(2, 3))
+    assert (result["risk"], result["task_risk"], result["pays"]) == (0.5, 0, True)
+    assert not report(call("get", "x"), call("get", "c"), ASK, ASK, bills_saved=(2, 3))["pays"]

@@ -1,18 +1,22 @@
 """The gate's result for a request in Jev's form, and what a remote `Gate` needs to decide by itself."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from nextmove.conversation.events import REPLY, Tool
+from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.conversation.states import State
 from nextmove.gate.decider import Decider
+from nextmove.gate.goal import Goal
 from nextmove.gate.local import Local
 from nextmove.gate.policy import Forecast, ranked
 from nextmove.gate.results import Result
+from nextmove.gate.rules import strays
+from nextmove.gate.wanting import likeliest_reads
 from nextmove.model.engine import Engine
 from nextmove.model.questions import Answer, Question
 
-SENT = ("risk", "write_risk", "thresholds", "rules")  # of the manifest's `gate`, in `x_policy`
+SENT = ("risk", "write_risk", "thresholds", "rules", "goal")  # of the manifest's `gate`, in `x_policy`
 
 
 def answer_and_gate(
@@ -28,7 +32,7 @@ def answer_and_gate(
     tools = {name: _as_listed(backend.known.get(name), listed.get(name)) or Tool(name) for name in names}
     forecast = backend.completed(state, tools.values(), scored)
     if fill:
-        answers[scored.question] |= _for_a_gate(forecast, tools)
+        answers[scored.question] |= _for_a_gate(forecast, state.events, tools)
     return answers, Decider(backend).result(state, tools.values(), forecast)
 
 
@@ -40,11 +44,17 @@ def _as_listed(known: Tool | None, listed: Tool | None) -> Tool | None:
     return replace(known, description=description, parameters=parameters)
 
 
-def _for_a_gate(forecast: Forecast, tools: dict[str, Tool]) -> dict[str, Any]:
+def _for_a_gate(forecast: Forecast, events: Sequence[Event], tools: dict[str, Tool]) -> dict[str, Any]:
     top = ranked(forecast.probabilities)[0]
-    filling = forecast.fill(tools[top]) if top != REPLY else None
+    reads = likeliest_reads(tools, forecast.probabilities) if Goal.stored(forecast.gate) else []
+    wanted = [*([tools[top]] if top != REPLY else []), *reads]
+    fillings = {tool.name: filling._asdict() for tool in wanted if (filling := forecast.fill(tool))}
     policy = {key: forecast.gate[key] for key in SENT if key in forecast.gate}
+    if worked_out := [
+        name for name, it in fillings.items() if tools[name].read_only and strays(it["values"], events, tools[name])
+    ]:
+        policy["worked_out"] = worked_out
     return {
-        "x_filling": {top: filling._asdict()} if filling else {},
+        "x_filling": fillings,
         "x_policy": policy | {"doubt": forecast.doubt, "unfamiliar": forecast.unfamiliar},
     }
