@@ -13,6 +13,7 @@ from nextmove.cost import Usage
 from nextmove.errors import NextmoveError
 from nextmove.gate.gate import Gate
 from nextmove.gate.results import Call, Escalate, Narrow, Reply
+from nextmove.gate.wrapping import wrap
 from nextmove.model.engine import Model, load
 
 __version__ = "0.2.0"
@@ -33,4 +34,5 @@ __all__ = [
     "RunError",
     "Usage",
     "load",
+    "wrap",
 ]

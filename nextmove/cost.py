@@ -81,7 +81,7 @@ def chosen_prices(
     input, output = (given.get(name, getattr(listed, name, None)) or 0.0 for name in ("input", "output"))
     ratios = listed if listed and listed.input else RELATIVE
     cached = {name: input * getattr(ratios, name) / ratios.input for name in ("read", "write", "long_write")}
-    return Prices(**({"input": input, "output": output} | cached | given))
+    return replace(FREE, **{"input": input, "output": output, **cached, **given})
 
 
 @lru_cache(256)

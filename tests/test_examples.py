@@ -33,9 +33,9 @@ def endpoint(monkeypatch):
 
 @pytest.fixture
 def run_example(endpoint, monkeypatch, capsys):
-    def run(example, folder):
+    def run(example, folder, llms=("strong", "cheap")):
         monkeypatch.syspath_prepend(EXAMPLES)
-        monkeypatch.setattr(sys, "argv", [example, str(folder), "strong", "cheap", REQUEST])
+        monkeypatch.setattr(sys, "argv", [example, str(folder), *llms, REQUEST])
         runpy.run_path(str(EXAMPLES / example))
         return capsys.readouterr().out.splitlines()
 
@@ -71,17 +71,19 @@ def test_an_example_follows_and_records_each_result(example, endpoint, run_examp
 
     assert run_example(example, "unused")[-1] == "Renewed."
 
-    assert endpoint.asked == [
-        ("cheap", ["list_loans"]),
-        ("strong", ["renew_loan"]),
-        ("strong", [tool for tool, _ in WORK]),
-        ("cheap", []),
-    ]
+    assert endpoint.asked == [(llm, [tool for tool, _ in WORK]) for llm in ("cheap", "strong", "strong", "cheap")]
     assert [by for _, _, by, _ in gate.records] == ["gate", "cheap", "strong", "strong", "cheap"]
     events = read_state(gate.states[-1]).events
     assert [event.kind for event in events] == ["system", "user", "call", "call", "call", "call"]
     assert "m42" in events[2].text
     assert len(set(gate.sessions)) == 1
+
+
+def test_a_wrapped_client_saves_llm_calls_with_a_real_gate(folder, endpoint, run_example):
+    endpoint.scripts = {"strong": [librarian]}
+    assert run_example("wrapped_client.py", folder, llms=["strong"]) == ["Renewed."]
+    assert len(endpoint.requests) <= len(WORK)
+    assert [event.tool for event in read_state(endpoint.requests[-1]["messages"]).events[2:]] == [t for t, _ in WORK]
 
 
 def test_the_library_writes_a_log_to_train_on(tmp_path):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from nextmove.agent.llm import Message
+from nextmove.conversation.apis import CHAT
 from nextmove.conversation.json_values import parse_json
 from nextmove.conversation.openai_chat import arguments_text, as_text, events
 
@@ -35,8 +36,9 @@ def text_of(message: Message) -> str:
 
 
 def call_message(tool: str, arguments: dict[str, Any]) -> Message:
-    call = {"type": "function", "function": {"name": tool, "arguments": as_text(arguments)}}
-    return with_ids({"role": "assistant", "content": None, "tool_calls": [call]})
+    """As the proxy writes it."""
+    message: Message = CHAT.reply({}, tool, arguments)["choices"][0]["message"]
+    return message
 
 
 def with_ids(message: Message) -> Message:

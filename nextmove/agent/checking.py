@@ -8,8 +8,8 @@ from nextmove.agent.calls import Functions
 from nextmove.agent.llm import LLM, Message
 from nextmove.agent.runs import Author
 from nextmove.conversation import openai_chat
-from nextmove.conversation.states import as_json
 from nextmove.errors import NextmoveError
+from nextmove.gate.objects import as_json
 
 
 def checked_functions(functions: Functions, tools: Collection[str]) -> Functions:

@@ -7,13 +7,13 @@ from nextmove.cost import FREE, Prices, Usage, chosen_prices
 Message = dict[str, Any]  # in OpenAI chat form
 
 
-class _Unpacked(NamedTuple):
+class _Counted(NamedTuple):
     message: Message
     input_tokens: int = 0
     output_tokens: int = 0
 
 
-class Completion(_Unpacked):
+class Completion(_Counted):
     """It unpacks into its first three. `usage` stands for the two counts, and tells the cached tokens apart.
 
     `cut` says that a token limit or a filter ended the answer, so that it must not be acted on.

@@ -36,8 +36,18 @@ class Audits:
         self._warned = False
 
     def add(self, task: int, is_wrong: bool) -> None:
-        calls, wrong = self._tasks.pop(task, (0, 0))
-        self._tasks[task] = (calls + 1, wrong + is_wrong)
+        self._count(task, 1, is_wrong)
+
+    def move(self, old: int, new: int, calls: int, wrong: int) -> None:
+        """Count a conversation's calls under another task, now that more of it is known."""
+        had, had_wrong = self._tasks.pop(old, (0, 0))
+        if had > calls:
+            self._tasks[old] = (had - calls, min(max(had_wrong - wrong, 0), had - calls))
+        self._count(new, calls, wrong)
+
+    def _count(self, task: int, calls: int, wrong: int) -> None:
+        had, had_wrong = self._tasks.pop(task, (0, 0))
+        self._tasks[task] = (had + calls, had_wrong + wrong)
         if len(self._tasks) > _TASKS:
             self._tasks.popitem(last=False)
         calls, wrong = map(sum, zip(*self._tasks.values(), strict=True))

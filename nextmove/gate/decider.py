@@ -13,7 +13,7 @@ from nextmove.gate.checks import MOST_IN_A_ROW, must_yield, repeats
 from nextmove.gate.familiarity import CHANGED, NEW, unfamiliar
 from nextmove.gate.local import Local
 from nextmove.gate.policy import DONE_THRESHOLD, Forecast, Policy
-from nextmove.gate.results import Call, Escalate, Narrow, Result
+from nextmove.gate.results import Call, Escalate, Narrow, Result, escalated
 from nextmove.gate.rules import Rule, missing_lookup
 from nextmove.model.engine import Model, engine_of, open_engine
 from nextmove.model.questions import MAX_OPTIONS
@@ -126,11 +126,7 @@ class Decider:
             problem = problem or _objection(result, state.events, policy, forecast.unfamiliar)
         elif isinstance(result, Narrow) and (hidden := forecast.unfamiliar.keys() - {*result.tools}):
             result = replace(result, tools=(*result.tools, *sorted(hidden)), cheap=False)
-        if problem is None:
-            return result
-        return Escalate(
-            reason=problem, confidence=result.confidence, probabilities=result.probabilities, done=result.done
-        )
+        return result if problem is None else escalated(result, problem)
 
     def policy(self, gate: Mapping[str, Any], tools: Mapping[str, Tool]) -> Policy:
         own = replace(self._replacement, tools=tools) if self._replacement else Policy.stored(gate, tools)
@@ -162,6 +158,8 @@ class Decider:
 def _unreadable(state: State) -> str | None:
     if state.malformed:
         return "the state is malformed"
+    if state.unreadable:
+        return "the state is nested too deeply to be read"
     # In the router's form, what is left unread is only an action's further keys.
     return "a part of the state, such as an image, cannot be read" if state.partial and state.ordered else None
 

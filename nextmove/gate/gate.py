@@ -1,20 +1,24 @@
 """The gate as a program uses it."""
 
+import asyncio
 import logging
 import os
 import time
+from dataclasses import replace
 from typing import Any, Literal, get_args
 
-from nextmove.conversation.states import State, as_json, read_state
-from nextmove.data.decision_log.snapshots import Entries, chat_entries, snapshot
+from nextmove.conversation.states import State, read_state
 from nextmove.data.tool_files import given_tools
 from nextmove.errors import NextmoveError
 from nextmove.gate.audit import LiveRisk
 from nextmove.gate.decider import Decider, Overrides, open_backend
-from nextmove.gate.log import Catalog, DecisionLog
+from nextmove.gate.log import DecisionLog
+from nextmove.gate.objects import as_json, hinted, listed_tools
 from nextmove.gate.results import Call, Escalate, Narrow, Result
 from nextmove.gate.rules import read_rules
-from nextmove.gate.watch import Sampler, Watch, withheld_by
+from nextmove.gate.sampling import Sampler
+from nextmove.gate.turns import read_turn
+from nextmove.gate.watch import Watch
 from nextmove.model.engine import Model
 from nextmove.model.questions import check_state
 
@@ -27,10 +31,11 @@ class Gate:
     """Decides who takes each step of an agent. Threads may share it.
 
     `backend` is a model, a model's folder, the URL of a Jev-compatible server, or None for the base model. `tools` is
-    an OpenAI or MCP tool list, or the path of one. Without `tau`, the thresholds are those that `--risk` gave it.
+    a tool list, the path of one, or a framework's tool objects. Without `tau`, it acts as `--goal` or `--risk` set it.
 
-    `log` is a file that keeps every decision, with the users' text. With `shadow` every step is escalated, and
-    otherwise a random `audit_rate` of them, so that the gate's own result can be checked against the strong LLM's.
+    `log` is a file that keeps every decision, with the users' text, or with `redact` stand-ins for what identifies
+    them. With `shadow` every step is escalated, and otherwise a random `audit_rate` of them, so that the gate's own
+    result can be checked against the strong LLM's.
     """
 
     def __init__(
@@ -49,16 +54,20 @@ class Gate:
         audit_rate: float = 0.0,
         seed: int | None = None,
         device: str = "auto",
+        redact: bool = False,
     ) -> None:
-        self._sampler = Sampler(shadow, audit_rate, seed)
-        listed = {tool.name: tool for tool in given_tools(tools)}
-        overrides = Overrides(tau, done_threshold, shortlist_rate, () if rules is None else read_rules(rules, listed))
-        self._decider = Decider(open_backend(backend, device, api_key, timeout), listed.values(), overrides)
+        sampler, overrides = Sampler(shadow, audit_rate, seed), Overrides(tau, done_threshold, shortlist_rate)
+        if redact not in (True, False) or (redact and log is None):
+            raise NextmoveError(f"`redact` is {redact!r}. Give True or False, and with True a `log` to redact.")
+        entries, unhinted = listed_tools(tools)
+        given, source = given_tools(entries), open_backend(backend, device, api_key, timeout)
+        listed = {tool.name: hinted(tool, source.known) if tool.name in unhinted else tool for tool in given}
+        overrides = overrides if rules is None else replace(overrides, rules=read_rules(rules, listed))
+        self._decider = Decider(source, listed.values(), overrides)
         if not any(tool.read_only for tool in listed.values()):
             logger.warning("No tool has a `readOnlyHint`, so the gate takes them all for writes.")
-        self._log = None if log is None else DecisionLog(log)
-        self._catalog = Catalog(listed.values())
-        self._watch = Watch(lambda: self._decider.risk) if self._log or self._sampler else None
+        written = None if log is None else DecisionLog(log, redact)
+        self._watch = Watch(lambda: self._decider.risk, sampler, written) if written or sampler else None
 
     @property
     def live_risk(self) -> LiveRisk:
@@ -71,15 +80,15 @@ class Gate:
         result = self._decider.decide(read)
         if self._watch is None:
             return result
-        latency, seen, given = time.perf_counter() - began, snapshot(read.source), self._sampler(result)
         session = None if session is None or session == "" else str(session)
-        sampled = withheld_by(given) is not None
-        step = self._log.decision(seen, result, self._catalog, latency, session, sampled) if self._log else ""
-        self._watch.decided(given, seen, session, step)
-        return given
+        return self._watch.decided(result, read, self._decider.tools.values(), time.perf_counter() - began, session)
+
+    async def adecide(self, state: Any, *, session: str | None = None) -> Result:
+        """`decide` in another thread, so that the event loop goes on."""
+        return await asyncio.to_thread(self.decide, state, session=session)
 
     def record(self, result: Result, message: Any, *, by: By | None = None, whole: bool = False) -> None:
-        """Say which assistant message, in OpenAI chat form, was taken for a result of `decide`.
+        """Say what the assistant wrote for a result of `decide`: its message, items or blocks, or the whole response.
 
         `by` defaults to whomever the result asks for. `whole` says that the strong LLM took the whole step, with
         every tool, although the result was not `Escalate`.
@@ -88,10 +97,10 @@ class Gate:
             raise NextmoveError(f"{type(result).__name__} is not a result. Give `record` what `decide` returned.")
         if by not in (None, *get_args(By)):
             raise NextmoveError(f"`by` is {by!r}. Give 'gate', 'cheap' or 'strong'.")
-        taken, by = _taken(message), by or ("strong" if whole else _asked_for(result))
+        taken, by = read_turn(message), by or ("strong" if whole else _asked_for(result))
         whole = by == "strong" and (bool(whole) or isinstance(result, Escalate))
-        if self._watch and (step := self._watch.recorded(result, taken, whole)) and self._log:
-            self._log.outcome(step, taken, by, whole)
+        if self._watch:
+            self._watch.recorded(result, taken, by, whole)
 
     def missing_lookup(self, state: Any, tool: str, arguments: dict[str, Any]) -> str | None:
         """The lookup that the rules require before this call, if any. Use it on the calls that an LLM writes."""
@@ -99,20 +108,17 @@ class Gate:
 
 
 def decider_of(gate: Gate) -> Decider:
-    """What is inside a gate, for the loop."""
+    """What is inside a gate, for the loop and for `wrap`."""
     return gate._decider
 
 
+def watch_of(gate: Gate) -> Watch | None:
+    return gate._watch
+
+
 def _read(payload: Any) -> State:
-    check_state(payload)
-    return read_state(as_json(payload))
-
-
-def _taken(message: Any) -> Entries:
-    (message,) = as_json([message])
-    if not isinstance(message, dict) or message.get("role") != "assistant":
-        raise NextmoveError("`record` needs the assistant's message in OpenAI chat form, with the role 'assistant'.")
-    return chat_entries([message])
+    check_state(payload := as_json(payload))
+    return read_state(payload)
 
 
 def _asked_for(result: Result) -> By:

@@ -6,18 +6,20 @@ import logging
 import os
 import secrets
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from nextmove.conversation.events import REPLY, Tool
+from nextmove.conversation.events import REPLY, Event, Tool, arguments_of
+from nextmove.conversation.openai_chat import call_event
 from nextmove.conversation.states import State
 from nextmove.data.decision_log.appender import Appender
 from nextmove.data.decision_log.deltas import Deltas
-from nextmove.data.decision_log.lines import DECISION, OUTCOME, TOOLS, entry_json, is_decision_log, line
-from nextmove.data.decision_log.snapshots import Entries, Snapshot, calls_in, snapshot
+from nextmove.data.decision_log.lines import DECISION, OUTCOME, TOOLS, entry_json, is_decision_log, key_file, line
+from nextmove.data.decision_log.snapshots import Entries, Entry, Snapshot, calls_in, snapshot_of
+from nextmove.data.redaction.redactor import Redactor
 from nextmove.errors import NextmoveError, first_line
 from nextmove.gate.policy import ranked
 from nextmove.gate.results import Call, Narrow, Reply, Result, result_json
@@ -28,55 +30,80 @@ logger = logging.getLogger("nextmove")
 _REMEMBERED_CATALOGS = 10_000
 
 
-class Catalog:
+class Logged(NamedTuple):
+    """A decision in the log, as its outcome needs it."""
+
+    id: str
+    events: Sequence[Event]  # only if they are redacted, as a stand-in depends on what came before
+
+
+class _Listing(NamedTuple):
     """Tools as an MCP list, named by its content."""
 
-    def __init__(self, tools: Iterable[Tool]) -> None:
-        self.tools = [
-            {"name": tool.name, "description": tool.description, "inputSchema": tool.parameters}
-            | {"annotations": {"readOnlyHint": tool.read_only}}
-            for tool in tools
-        ]
-        self.id = hashlib.sha256(json.dumps(self.tools, default=str).encode()).hexdigest()[:16]
+    of: tuple[Tool, ...]
+    tools: list[dict[str, Any]]
+    id: str
 
 
 class DecisionLog:
     """Threads may share it, and processes its file. Only opening it can fail."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], redact: bool = False) -> None:
         self._file = Appender(_checked(path))
+        self._redactor = Redactor.with_key_file(key_file(self._file.path)) if redact else None
         self._lock = threading.Lock()
         self._deltas = Deltas()
         self._catalogs: set[str] = set()
+        self._latest = _listing(())
         self._lost = 0
 
     def decision(
         self,
         state: Snapshot,
         result: Result,
-        catalog: Catalog,
+        tools: Iterable[Tool],
         latency: float,
         session: str | None,
         sampled: bool | None,
-    ) -> str:
-        """Gives the step's id. `sampled` is None from a server, which cannot know what its client does."""
-        step = secrets.token_hex(8)
+    ) -> Logged:
+        """`sampled` is None from a server that withholds nothing, as it cannot know what its client does."""
+        logged = Logged(secrets.token_hex(8), [event for event, _ in state.entries] if self._redactor else ())
+        catalog, tools = self._latest, tuple(tools)
+        self._latest = catalog = catalog if catalog.of == tools else _listing(tools)
 
         def lines() -> bytes:
-            listing = b"" if catalog.id in self._catalogs else self._listing(catalog)
-            fields = {"id": step} | _router_fields(state, result, latency, session)
-            fields |= {"gate": result_json(result), "sampled": sampled, "catalog": catalog.id}
-            delta = {"form": "chat" if state.ordered else "router"} | self._deltas.encode(step, state.entries, session)
+            seen, own, name = self._redacted(state, result, session)
+            listing = b"" if catalog.id in self._catalogs else self._tools_line(catalog)
+            fields = {"id": logged.id} | _router_fields(seen, own, latency, name)
+            fields |= {"gate": result_json(own), "sampled": sampled, "catalog": catalog.id}
+            delta = {"form": "chat" if seen.ordered else "router"} | self._deltas.encode(logged.id, seen.entries, name)
             return listing + line(DECISION, fields | {"state": delta})
 
         self._append(lines)
-        return step
+        return logged
 
-    def outcome(self, step: str, taken: Entries, by: str, whole: bool) -> None:
-        fields = {"id": step, "at": _now(), "by": by, "whole": whole, "events": [*map(entry_json, taken)]}
-        self._append(lambda: line(OUTCOME, fields))
+    def outcome(self, step: Logged, taken: Entries, by: str, whole: bool) -> None:
+        fields = {"id": step.id, "at": _now(), "by": by, "whole": whole}
+        self._append(lambda: line(OUTCOME, fields | {"events": [*map(entry_json, self._after(step.events, taken))]}))
 
-    def _listing(self, catalog: Catalog) -> bytes:
+    def _redacted(self, state: Snapshot, result: Result, session: str | None) -> tuple[Snapshot, Result, str | None]:
+        if self._redactor is None:
+            return state, result, session
+        own = [Entry(call_event(result.tool, result.arguments))] if isinstance(result, Call) else []
+        entries = self._after((), (*state.entries, *own))
+        if isinstance(result, Call):
+            result, entries = replace(result, arguments=arguments_of(entries[-1].event) or {}), entries[:-1]
+        result = replace(result, reason=self._redactor.text(result.reason))  # a backend's error may quote the state
+        return state._replace(entries=entries), result, session and self._redactor.text(session)
+
+    def _after(self, before: Sequence[Event], entries: Entries) -> Entries:
+        """The entries as they are written after those events."""
+        if self._redactor is None:
+            return entries
+        events = self._redactor.events([*before, *(event for event, _ in entries)])[len(before) :]
+        return tuple(entry._replace(event=event) for entry, event in zip(entries, events, strict=True))
+
+    def _tools_line(self, catalog: _Listing) -> bytes:
         if len(self._catalogs) == _REMEMBERED_CATALOGS:
             self._catalogs.clear()
         self._catalogs.add(catalog.id)
@@ -101,17 +128,32 @@ class DecisionLog:
 class Recorder:
     """Keeps the states that a server is asked about. Make one in each process."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._log = DecisionLog(path)
+    def __init__(self, path: str | os.PathLike[str], redact: bool = False) -> None:
+        self._log = DecisionLog(path, redact)
 
     def add(
-        self, state: State, result: Result, options: Mapping[str, str], latency: float, known: Iterable[Tool] = ()
+        self,
+        state: State,
+        result: Result,
+        options: Mapping[str, str],
+        latency: float,
+        known: Iterable[Tool] = (),
+        sampled: bool | None = None,
     ) -> None:
         """`latency` is in seconds. A request has no schemas or read-only flags, so the `known` tools give those."""
         by_name = {tool.name: tool for tool in known}
-        tools = (by_name.get(name) or Tool(name) for name in options if name and name != REPLY)
-        catalog = Catalog(replace(tool, description=options[tool.name] or tool.description) for tool in tools)
-        self._log.decision(snapshot(state.source), result, catalog, latency, session=None, sampled=None)
+        named = (by_name.get(name) or Tool(name) for name in options if name and name != REPLY)
+        tools = (replace(tool, description=options[tool.name] or tool.description) for tool in named)
+        self._log.decision(snapshot_of(state), result, tools, latency, None, sampled)
+
+
+def _listing(tools: tuple[Tool, ...]) -> _Listing:
+    listed = [
+        {"name": tool.name, "description": tool.description, "inputSchema": tool.parameters}
+        | {"annotations": {"readOnlyHint": tool.read_only}}
+        for tool in tools
+    ]
+    return _Listing(tools, listed, hashlib.sha256(json.dumps(listed, default=str).encode()).hexdigest()[:16])
 
 
 def _checked(given: str | os.PathLike[str]) -> Path:

@@ -49,7 +49,7 @@ class Remote:
         fill: Callable[[Tool], Filling | None] = partial(ask_for_arguments, ask, state.events)
         if "x_filling" in choice:
             fill = partial(_sent_filling, choice["x_filling"], policy.get("worked_out", ()), state.events)
-        doubt, warning = policy.get("doubt", ""), str(choice.get("x_warning") or "")
+        doubt, warning = policy.get("doubt", ""), str(choice.get("x_warning") or policy.get("withheld") or "")
         strange = {tool.name: kind for tool in tools if (kind := policy.get("unfamiliar", {}).get(tool.name))}
         self.gate = policy
         return Forecast(choice["probabilities"], answers["done"]["noul"], fill, doubt, warning, policy, strange)

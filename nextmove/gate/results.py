@@ -50,7 +50,13 @@ class Escalate(_Result):
 Result = Call | Narrow | Reply | Escalate
 
 
+def escalated(result: Result, reason: str) -> Escalate:
+    """An `Escalate` in the result's place, with its forecast."""
+    return Escalate(reason=reason, confidence=result.confidence, probabilities=result.probabilities, done=result.done)
+
+
 def result_json(result: Result) -> dict[str, Any]:
     """The result for the wire and the decision log, which have the probabilities elsewhere."""
     own = (each.name for each in fields(result) if each.name not in ("probabilities", "withheld"))
-    return {"result": result.kind} | {name: getattr(result, name) for name in own}
+    withheld = {"withheld": result_json(result.withheld)} if isinstance(result, Escalate) and result.withheld else {}
+    return {"result": result.kind} | {name: getattr(result, name) for name in own} | withheld

@@ -1,93 +1,79 @@
 """Follows each of a gate's decisions to what was done in the end, for the log and the audits."""
 
 import logging
-import random
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
-from nextmove.conversation.openai_chat import arguments_text
+from nextmove.conversation.events import Event, Tool
+from nextmove.conversation.openai_chat import call_event
+from nextmove.conversation.states import State
+from nextmove.conversation.tasks import task_of
 from nextmove.data.decision_log.following import MOST_WAITING, Follower
-from nextmove.data.decision_log.snapshots import Entries, Snapshot, calls_in, first_turn
-from nextmove.errors import NextmoveError
+from nextmove.data.decision_log.snapshots import Entries, calls_in, first_turn, snapshot_of
 from nextmove.gate.audit import Audits
 from nextmove.gate.goal import WORTH_IT
-from nextmove.gate.results import Call, Escalate, Result
+from nextmove.gate.log import DecisionLog, Logged
+from nextmove.gate.results import Call, Result
+from nextmove.gate.sampling import Sampler, withheld_by
 
 logger = logging.getLogger("nextmove")
 
 
-class Sampler:
-    """Picks the steps that go to the strong LLM whatever the gate says, so that its result can be checked."""
+@dataclass
+class _Tally:
+    """One conversation's audited calls. Its task is a name's hash and length, as the text may be long."""
 
-    def __init__(self, shadow: bool = False, audit_rate: float = 0.0, seed: int | None = None) -> None:
-        if shadow not in (True, False):
-            raise NextmoveError(f"`shadow` is {shadow!r}. Give True or False.")
-        if not isinstance(audit_rate, int | float) or not 0 <= audit_rate <= 1:
-            raise NextmoveError(f"`audit_rate` is {audit_rate!r}. Give a share from 0 to 1.")
-        if not isinstance(seed, int | None):
-            raise NextmoveError(f"`seed` is {seed!r}. Give a whole number.")
-        self._shadow, self._rate = shadow, audit_rate
-        self._coin = random.SystemRandom() if seed is None else random.Random(seed)
-
-    def __bool__(self) -> bool:
-        return bool(self._shadow or self._rate)
-
-    def __call__(self, result: Result) -> Result:
-        """The result, or an `Escalate` that withholds it. Either way it is a new object, known by its identity."""
-        if not (self._shadow or self._coin.random() < self._rate):  # blind to the result, or it would be biased
-            return replace(result)
-        return Escalate(
-            reason="shadow mode" if self._shadow else "the step is audited",
-            confidence=result.confidence,
-            probabilities=result.probabilities,
-            done=result.done,
-            withheld=result,
-        )
-
-
-def withheld_by(result: Result) -> Result | None:
-    return result.withheld if isinstance(result, Escalate) else None
+    task: int = hash("")
+    length: int = 0
+    calls: int = 0
+    wrong: int = 0
 
 
 @dataclass
 class _Watched:
-    logged_as: str
-    task: int
+    logged: Logged | None
     call: tuple[str, str] | None  # the gate's, made or withheld
     audited: bool  # and not yet counted
     for_a_goal: bool
+    tally: _Tally = field(default_factory=_Tally)
 
 
 class Watch:
     """Threads may share it."""
 
-    def __init__(self, promised: Callable[[], float | None]) -> None:
+    def __init__(self, promised: Callable[[], float | None], sampler: Sampler, log: DecisionLog | None = None) -> None:
         self.audits, self._promised = Audits(promised), promised
-        self._lock = threading.Lock()
+        self._sampler, self._log, self._lock = sampler, log, threading.Lock()
         self._follower: Follower[_Watched] = Follower()
         # By the result's identity, which stays unique for as long as the result is held here.
         self._unrecorded: OrderedDict[int, tuple[Result, _Watched]] = OrderedDict()
         self._unknown = 0
 
-    def decided(self, result: Result, state: Snapshot, session: str | None, logged_as: str) -> None:
-        withheld = withheld_by(result)
-        own = withheld or result
-        call = (own.tool, arguments_text(own.arguments)) if isinstance(own, Call) else None
-        step = _Watched(logged_as, hash(session or state.request), call, withheld is not None, own.reason == WORTH_IT)
+    def decided(
+        self, result: Result, state: State, tools: Iterable[Tool], seconds: float, session: str | None = None
+    ) -> Result:
+        """Gives the result to act on, which may withhold this one."""
+        given, seen = self._sampler(result), snapshot_of(state)
+        sampled = withheld_by(given) is not None
+        logged = self._log.decision(seen, result, tools, seconds, session, sampled) if self._log else None
+        own: list[Event] = [call_event(result.tool, result.arguments)] if isinstance(result, Call) else []
+        step = _Watched(logged, (own[0].tool, own[0].arguments) if own else None, sampled, result.reason == WORTH_IT)
+        name = session or task_of([*state.events, *own])
         with self._lock:
-            if followed := self._follower.take(state, session, _expects):
+            if followed := self._follower.take(seen, session, _expects):
                 earlier, added = followed
-                step.task = earlier.task
+                step.tally = earlier.tally
                 self._audit(earlier, first_turn(added))
-            self._follower.wait(step, state, session)
-            self._unrecorded[id(result)] = (result, step)
+            self._name(step.tally, name)
+            self._follower.wait(step, seen, session)
+            self._unrecorded[id(given)] = (given, step)
             if len(self._unrecorded) > MOST_WAITING:
                 self._unrecorded.popitem(last=False)
+        return given
 
-    def recorded(self, result: Result, taken: Entries, whole: bool) -> str | None:
-        """Gives the step's id in the log, unless the result is unknown."""
+    def recorded(self, result: Result, taken: Entries, by: str, whole: bool) -> None:
         with self._lock:
             if id(result) not in self._unrecorded:
                 self._unknown += 1
@@ -97,17 +83,28 @@ class Watch:
                         "before: %d. Pass `record` the very object that `decide` returned, once.",
                         self._unknown,
                     )
-                return None
+                return
             _, step = self._unrecorded.pop(id(result))
             step.audited &= whole
             self._audit(step, taken)
-            return step.logged_as
+            logged, step.logged = step.logged, None
+        if self._log and logged:
+            self._log.outcome(logged, taken, by, whole)
+
+    def _name(self, tally: _Tally, name: str) -> None:
+        """A task's name grows past a greeting, but a history that is trimmed does not change it."""
+        if len(name) > tally.length and hash(name[: tally.length]) == tally.task:
+            if tally.calls:
+                self.audits.move(tally.task, hash(name), tally.calls, tally.wrong)
+            tally.task, tally.length = hash(name), len(name)
 
     def _audit(self, step: _Watched, turn: Entries) -> None:
         if step.audited and step.call and turn:
-            step.audited = False
-            if not step.for_a_goal or self._promised() is None:  # a promise does not cover a goal's reads
-                self.audits.add(step.task, step.call not in calls_in(turn))
+            step.audited, is_wrong = False, step.call not in calls_in(turn)
+            if step.for_a_goal and self._promised() is not None:  # a promise does not cover a goal's reads
+                return
+            step.tally.calls, step.tally.wrong = step.tally.calls + 1, step.tally.wrong + is_wrong
+            self.audits.add(step.tally.task, is_wrong)
 
 
 def _expects(step: _Watched, added: Entries) -> bool:

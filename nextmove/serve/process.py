@@ -15,6 +15,7 @@ from nextmove.model.arrays import one_blas_thread
 from nextmove.model.encoder.runtimes import Device
 from nextmove.serve.app import create_app
 from nextmove.serve.connection import IDLE_SECONDS, Connection
+from nextmove.serve.jev.overseeing import Oversight
 from nextmove.serve.service import Service
 
 BACKLOG = 2048
@@ -22,12 +23,12 @@ _DRAIN_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServerSettings:
     folder: Path | None
     device: Device
     capacity: int
     key: str | None = field(repr=False)
-    record: Path | None = None
+    oversight: Oversight | None = None
     threads: int | None = None
 
 
@@ -37,7 +38,7 @@ def on_hangup(action: Callable[[], object]) -> None:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGHUP])  # a worker is started with it blocked
 
 
-def run(listener: socket.socket, settings: Settings, ready: Callable[[str], object]) -> None:
+def run(listener: socket.socket, settings: ServerSettings, ready: Callable[[str], object]) -> None:
     """Serve until SIGTERM. `ready` is given the model's name once connections are accepted."""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # uvicorn raises it again when it has drained
     # A handler may interrupt code that holds an executor's lock, so it must take none. This queue is reentrant.
@@ -46,7 +47,7 @@ def run(listener: socket.socket, settings: Settings, ready: Callable[[str], obje
     # The worker needs the interpreter between texts, and would otherwise wait 5 ms for it each time.
     sys.setswitchinterval(0.0005)
     with one_blas_thread():  # for good, so that threads do not undo each other's limit
-        service = Service(settings.folder, settings.device, settings.threads, settings.capacity, settings.record)
+        service = Service(settings.folder, settings.device, settings.threads, settings.capacity, settings.oversight)
         threading.Thread(target=_reload_on, args=(hangups, service), daemon=True).start()
         config = uvicorn.Config(
             create_app(service, settings.key),

@@ -13,7 +13,7 @@ from nextmove.serve import process
 logger = logging.getLogger("nextmove")
 
 
-def serve(settings: process.Settings, host: str, port: int, workers: int, allow_unauthenticated: bool) -> None:
+def serve(settings: process.ServerSettings, host: str, port: int, workers: int, allow_unauthenticated: bool) -> None:
     key = settings.key
     if key is not None and not (key and key.isascii() and key.isprintable() and key == key.strip()):
         raise NextmoveError("The API key is empty, or cannot be sent in a header. Use printable ASCII, unpadded.")

@@ -24,6 +24,7 @@ from nextmove.model.engine import Engine, open_engine
 from nextmove.model.entailment.cross_encoder import Entailment
 from nextmove.serve import metrics
 from nextmove.serve.jev.gating import answer_and_gate
+from nextmove.serve.jev.overseeing import Overseer, Oversight
 from nextmove.serve.jev.recording import Recording
 from nextmove.serve.jev.request import Ask
 from nextmove.serve.refusals import CallerLeft, Overloaded
@@ -45,10 +46,12 @@ _Answered = TypeVar("_Answered")
 
 class Service:
     def __init__(
-        self, folder: Path | None, device: Device, threads: int | None, capacity: int, record: Path | None
+        self, folder: Path | None, device: Device, threads: int | None, capacity: int, oversight: Oversight | None
     ) -> None:
         _call_glibc("mallopt", _M_ARENA_MAX, 2)  # or each thread keeps a heap of its own, with its own waste
-        self._recording = Recording(record) if record else None
+        oversight = oversight or Oversight()
+        self._recording = Recording(oversight.record, oversight.redact) if oversight.record else None
+        self._overseer = Overseer(oversight, lambda: self.engine.manifest)
         worker = Worker(_BATCH_TOKENS[device])
 
         def shared_runtime(encoder: Path) -> Runtime:
@@ -117,7 +120,10 @@ class Service:
         caller_left.set(left)
         start = time.perf_counter()
         answers, gate = answer_and_gate(engine, state, ask.questions, ask.fill)
-        if self._recording and not left.is_set():  # a caller that has left will ask again
+        if left.is_set():  # it will ask again, and the step must not count twice
+            raise CallerLeft
+        gate = gate and self._overseer(gate, state, answers)
+        if self._recording:
             self._recording.add(ask, state, answers, gate, engine.manifest, time.perf_counter() - start)
         metrics.count_answers(answers.values())
         response = {"model": engine.name, "answers": answers, "usage": {"input_tokens": ask.tokens, "output_tokens": 0}}

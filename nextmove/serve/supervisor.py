@@ -25,7 +25,9 @@ logger = logging.getLogger("nextmove")
 _LONGEST_PAUSE_SECONDS = 60
 
 
-def supervise(listener: socket.socket, settings: process.Settings, count: int, ready: Callable[[str], object]) -> None:
+def supervise(
+    listener: socket.socket, settings: process.ServerSettings, count: int, ready: Callable[[str], object]
+) -> None:
     workers: list[BaseProcess] = []
 
     def start() -> Connection:
@@ -107,7 +109,7 @@ def _reported_name(report: Connection) -> str:
     return str(outcome)
 
 
-def _work(listener: socket.socket, settings: process.Settings, report: Connection) -> None:
+def _work(listener: socket.socket, settings: process.ServerSettings, report: Connection) -> None:
     log_to_stderr()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:

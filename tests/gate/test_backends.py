@@ -8,6 +8,7 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 from nextmove import Call, Escalate, Gate, Narrow, NextmoveError
+from nextmove.conversation.states import read_state
 
 PROPERTIES = {"city": {"type": "string"}, "unit": {"enum": ["C", "F"]}, "days": {"type": "integer"}}
 SCHEMA = {"type": "object", "properties": PROPERTIES, "required": ["city", "unit"]}
@@ -38,6 +39,7 @@ def filling(values, shares):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.server.keys.append(self.headers["Authorization"])
+        self.server.long_context = self.headers["TypeSafe-Danger-Zone-Long-Context"]
         body = self.server.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         if body is None:  # headers that never end
             self.wfile.write(b"HTTP/1.1 200 OK\r\nX-Slow: ")
@@ -68,6 +70,15 @@ def test_arguments_are_put_to_the_server_as_choices(server):
     result = Gate(server.url, TOOLS, tau=0.5, api_key="key").decide(STATE)
     assert (type(result), result.arguments) == (Call, {"city": "Porto", "unit": "C"})
     assert server.keys == ["Bearer key"] * 2
+
+
+@pytest.mark.parametrize("state", [STATE, [{"role": "user", "content": STATE}], {"user_request": STATE}])
+def test_the_server_is_sent_the_schemas_and_leave_for_a_long_state(server, state):
+    asked, reply = [], choosing("respond_to_user")
+    server.answer = lambda request: asked.append(read_state(request["state"])) or reply(request)
+    Gate(server.url, TOOLS, tau=0.5).decide(state)
+    assert (asked[0].events, asked[0].tools[0].parameters) == (read_state(state).events, SCHEMA)
+    assert server.long_context == "true"
 
 
 def test_a_value_that_the_state_lacks_is_left_to_an_llm(server):
@@ -139,6 +150,8 @@ def test_an_error_status_means_escalate(server):
         ({"rules": [{"tool": "mail", "lookup": "weather"}]}, "no tool 'mail'"),
         ({"rules": "missing.json"}, "missing.json"),
         ({"api_key": "key\n"}, "API key"),
+        ({"device": "cpu"}, "`device` goes with a model's folder"),
+        ({"redact": True}, "a `log` to redact"),
         ({"tools": []}, "no tools"),
         ({"tools": [{"name": f"t{number}"} for number in range(255)]}, "254 at most"),
     ],

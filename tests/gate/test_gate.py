@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from http.client import HTTPConnection
 
+import httpx
 import pytest
 
 from nextmove import Call, Escalate, Gate, NextmoveError
@@ -20,6 +21,7 @@ from nextmove.model.folder import read_manifest
 from nextmove.serve.launch import post, request_body, running_server
 from nextmove.train import train
 from tests.conftest import QUESTIONS, contents, run_command
+from tests.support.logged import records, reply, user
 
 LISTED = [
     {
@@ -82,6 +84,28 @@ def test_the_server_and_a_remote_gate_decide_alike(gated, states, results):
             assert post(connection, request_body(state, QUESTIONS))["x_gate"] == expected
             assert json.loads(json.dumps(result_json(remote.decide(state)))) == expected
     assert type(remote.decide(states[0])) is Escalate
+
+
+def test_a_server_in_shadow_mode_withholds_audits_and_counts(gated, states, results, tmp_path):
+    place, call = next((place, result) for place, result in enumerate(results) if type(result) is Call)
+    state, path = states[place], tmp_path / "asked.jsonl"
+    changed = [tool | {"description": "Deprecated."} if tool["name"] == call.tool else tool for tool in LISTED]
+    with (
+        running_server(gated, "--shadow", "--record", path, "--redact") as server,
+        closing(HTTPConnection("127.0.0.1", server.port)) as connection,
+    ):
+        sent = post(connection, request_body(state, QUESTIONS))["x_gate"]
+        assert (sent["result"], sent["withheld"]["arguments"]) == ("escalate", call.arguments)
+        post(connection, request_body({"messages": [*state["messages"], reply("No."), user("Oh.")]}, QUESTIONS))
+        metrics = httpx.get(f"{server.url}/metrics").text
+        assert Gate(server.url, LISTED, timeout=60).decide(state).reason == "shadow mode"
+        sent = post(connection, request_body(state | {"tools": changed}, QUESTIONS))["x_gate"]
+        assert "changed since training" in sent["withheld"]["reason"]
+    assert f'nextmove_gate_results_total{{result="call",tool="{call.tool}",withheld="true"}}' in metrics
+    assert {"nextmove_audited_calls 1.0", "nextmove_live_risk 1.0", "nextmove_drifted 0.0"} <= {*metrics.splitlines()}
+    first = records(path, "jev.decision")[0]
+    assert (first["sampled"], first["gate"]["result"]) == (True, "call")
+    assert path.with_name("asked.jsonl.key").exists()
 
 
 def test_the_models_rules_go_with_it(gated, states):

@@ -8,12 +8,12 @@ import httpx
 import pytest
 
 from nextmove.conversation.events import REPLY
-from nextmove.conversation.states import chat_state
+from nextmove.conversation.states import chat_state, read_state
 from nextmove.data.synthetic import TOOLS
 from nextmove.model.folder import Manifest, read_manifest, write_manifest
-from nextmove.model.questions import agent_questions
+from nextmove.model.questions import FILL_HEADER, agent_questions
 from nextmove.serve.jev.recording import Recording
-from nextmove.serve.jev.request import FILL_HEADER, Ask
+from nextmove.serve.jev.request import Ask
 from nextmove.serve.launch import request_body, running_server
 from nextmove.train import train
 from tests.conftest import OPTIONS, QUESTIONS, run_command, wait_until
@@ -115,8 +115,8 @@ def test_an_unwritable_path_stops_the_start(folder, tmp_path, workers):
 
 def test_a_fault_in_recording_is_logged_without_its_message(tmp_path, caplog):
     recording, question = Recording(tmp_path / "log"), mock.Mock(type="choice", options={})
-    with mock.patch("nextmove.gate.log.snapshot", side_effect=KeyError("secret")):
-        recording.add(Ask("secret", {"q": question}, 1, False), {}, None, Manifest(""), 0)
+    with mock.patch("nextmove.gate.log.snapshot_of", side_effect=KeyError("secret")):
+        recording.add(Ask("secret", {"q": question}, 1, False), read_state("secret"), {}, None, Manifest(""), 0)
     assert "KeyError" in caplog.text and "secret" not in caplog.text
 
 

@@ -15,7 +15,7 @@ FIND = Call(tool="find_member", arguments={"card": "1"}, reason="sure", confiden
 
 
 def scripted_gate(script=lambda state: UNSURE, risk=None, tools=TOOLS, **options):
-    decider = mock.Mock(decide=lambda state: script(state.source), risk=risk)
+    decider = mock.Mock(decide=lambda state: script(state.source), risk=risk, tools={tool.name: tool for tool in tools})
     parts = {"Decider": lambda *_: decider, "open_backend": mock.Mock(), "given_tools": lambda _: tools}
     with mock.patch.multiple("nextmove.gate.gate", **parts):
         return Gate(None, None, **options)

@@ -12,6 +12,7 @@ from nextmove import Escalate, OpenAILLM
 from nextmove.conversation.states import read_state
 from nextmove.conversation.tools import openai_tool
 from nextmove.data.synthetic import TOOLS
+from nextmove.gate.objects import as_json
 from nextmove.gate.rules import read_rules
 
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
@@ -126,9 +127,12 @@ class ScriptedGate:
         return SimpleNamespace(done=self.done.pop(0) if self.done else 1.0)
 
     def decide(self, state, *, session):
-        self.states.append(copy.deepcopy(state))
+        self.states.append(copy.deepcopy(as_json(state)))
         self.sessions.append(session)
         return self.results.pop(0) if self.results else Escalate(reason="scripted")
+
+    async def adecide(self, state, *, session):
+        return self.decide(state, session=session)
 
     def record(self, result, message, *, by, whole=False):
         self.records.append((result, message, by, whole))

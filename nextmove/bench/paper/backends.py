@@ -43,7 +43,7 @@ class Guess(NamedTuple):
         return cls(choice, probabilities[choice])
 
 
-class Local:
+class LocalSubject:
     name = "nextmove"
 
     def __init__(self, folder: Path, device: str) -> None:
@@ -74,7 +74,7 @@ class Local:
         return guesses | {UNTRAINED: Guess.top(self.untrained(messages, options))}
 
 
-class Server:
+class ServedSubject:
     """It must answer once when it is made."""
 
     name = "backend"

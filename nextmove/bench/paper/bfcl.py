@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nextmove.agent.llm import Message
-from nextmove.bench.paper.backends import UNTRAINED, Guess, Local, options_among
+from nextmove.bench.paper.backends import UNTRAINED, Guess, LocalSubject, options_among
 from nextmove.bench.paper.lab import Lab
 from nextmove.bench.paper.report import PUBLISHED, Column, Findings, Row, Table
 from nextmove.bench.paper.rf5c import accuracy
@@ -74,7 +74,7 @@ def bfcl(lab: Lab) -> Findings:
     asked += [(purpose, case, [*case.tools]) for purpose in ("call", "refrain") for case in drawn[purpose]]
 
     models = {backend.name: backend.probabilities}
-    if isinstance(backend, Local):
+    if isinstance(backend, LocalSubject):
         models[UNTRAINED] = backend.untrained
     guesses = defaultdict(list)
     for name, ask in models.items():
@@ -93,7 +93,9 @@ def bfcl(lab: Lab) -> Findings:
     whether[f"Jev {PUBLISHED}"] = {"accuracy": 0.520, "wrong_confidence": 0.778}
     whether[f"Jev, in will-rice/jev-tool-calling {PUBLISHED}"] = {"accuracy": 0.83}
     source = "BFCL is from bfcl-eval (Apache-2.0)."
-    untaught = "nextmove is the simulated world's model, not trained on BFCL." if isinstance(backend, Local) else ""
+    untaught = (
+        "nextmove is the simulated world's model, not trained on BFCL." if isinstance(backend, LocalSubject) else ""
+    )
     tables = {
         "which": Table("6. BFCL: which function", _WHICH, which, [f"{count} cases at each size.", source, untaught]),
         "whether": Table("6. BFCL: whether to call", _WHETHER, whether, [f"{count} cases of each.", source, untaught]),

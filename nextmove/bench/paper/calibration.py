@@ -6,7 +6,7 @@ from typing import get_args
 
 import numpy as np
 
-from nextmove.bench.paper.backends import AS_TRAINED, Local
+from nextmove.bench.paper.backends import AS_TRAINED, LocalSubject
 from nextmove.bench.paper.lab import ACTIONS, R1, Lab
 from nextmove.bench.paper.outcomes import Decision, probe_record
 from nextmove.bench.paper.report import PUBLISHED, Column, Findings, Row, Table, stand_in_note
@@ -32,7 +32,7 @@ def calibration(lab: Lab) -> Findings:
     for decision in decisions:
         assert decision.guess
         probe, own = decision.probe, {backend.name: decision.guess}
-        if isinstance(backend, Local):
+        if isinstance(backend, LocalSubject):
             for name, other in backend.other_temperatures.items():
                 confidence = unscaled(decision.step.result.probabilities, backend.temperature / other)
                 own[name] = decision.guess._replace(confidence=confidence)

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from nextmove.agent.llm import LLM, Message
 from nextmove.agent.reflexion import Reflexion, Trial
 from nextmove.agent.runs import Run
-from nextmove.bench.paper.backends import Guess, Local, Server, options_among
+from nextmove.bench.paper.backends import Guess, LocalSubject, ServedSubject, options_among
 from nextmove.bench.paper.llms import SelfEscalating, real_llm, stand_in
 from nextmove.bench.paper.ours import make_agent, make_gate, train_model
 from nextmove.bench.paper.outcomes import Outcome, outcome_of
@@ -58,16 +58,16 @@ class Lab:
         self.split: Split = "development" if plan.development else "test"
         self.tasks = make_tasks(self.split, plan.sizes.development_tasks) if plan.development else frozen_tasks()
         if plan.backend is not None:
-            self.backend = Server(plan.backend)
+            self.backend = ServedSubject(plan.backend)
         elif plan.model:
-            self.backend = Local(plan.model, plan.device)
+            self.backend = LocalSubject(plan.model, plan.device)
         real = [real_llm("--strong", text, STRONG[0], plan) for text in plan.strong]
         self.strong = real or [stand_in(profile, plan) for profile in STRONG]
         self.cheap = stand_in(CHEAP, plan) if plan.cheap is None else real_llm("--cheap", plan.cheap, CHEAP, plan)
         self._outcomes: dict[Condition, list[Outcome]] = {}
 
     @cached_property
-    def backend(self) -> Local | Server:
+    def backend(self) -> LocalSubject | ServedSubject:
         plan = self.plan
         split: Split = "reduced" if plan.development else "training"
         logs = plan.out / f"{split}.jsonl.gz"
@@ -76,7 +76,7 @@ class Lab:
         calibrate_to_validity(
             model, make_tasks(split, min(plan.sizes.training_tasks, _VALIDITY_TASKS), plan.seed), plan.device
         )
-        return Local(model, plan.device)
+        return LocalSubject(model, plan.device)
 
     def guesses(self, messages: list[Message], actions: list[str]) -> dict[str, Guess]:
         """The backend's choice among some of the world's actions, and each baseline's."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from nextmove.bench.paper.backends import BASELINE_NAMES, Guess, Server, options_among
+from nextmove.bench.paper.backends import BASELINE_NAMES, Guess, ServedSubject, options_among
 from nextmove.bench.paper.calibration import FIGURES, scored
 from nextmove.bench.paper.lab import Lab
 from nextmove.bench.paper.ours import train_model
@@ -43,9 +43,9 @@ def tau2(lab: Lab) -> Findings:
     for domain in DOMAINS:
         folder = plan.data / _FOLDER / domain
         test, tools = _logs(folder, "test", plan), folder / _TOOLS
-        if plan.backend and isinstance(lab.backend, Server):
+        if plan.backend and isinstance(lab.backend, ServedSubject):
             replayed = [{"domain": domain} | record for record in _replay(lab.backend, test, tools)]
-            rows[f"{domain}: {Server.name}"] = scored(replayed)
+            rows[f"{domain}: {ServedSubject.name}"] = scored(replayed)
             records += replayed
             continue
         model = train_model(_logs(folder, "train", plan), plan.out / f"model-{domain}", plan, tools)
@@ -77,7 +77,7 @@ def _logs(folder: Path, part: str, plan: Plan) -> Path:
     return copy
 
 
-def _replay(server: Server, logs: Path, tools: Path) -> Iterator[Row]:
+def _replay(server: ServedSubject, logs: Path, tools: Path) -> Iterator[Row]:
     for episode in (each for each in iter_episodes([logs], tools) if each.successful):
         for position, action, _ in episode.decisions():
             messages = chat_state(episode.events[:position])["messages"]

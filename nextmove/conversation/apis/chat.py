@@ -47,7 +47,7 @@ class ChatApi(Api):
     def repaired(self, body: Json, repairs: Repairs) -> Json | None:
         if not any(repairs):
             return None
-        messages = [_repaired(each, repairs) if is_inserted_turn(each) else each for each in body["messages"]]
+        messages = [repaired_turn(each, repairs) if is_inserted_turn(each) else each for each in body["messages"]]
         return None if messages == body["messages"] else body | {"messages": messages}
 
     def written(self, body: Json, message: Json, usage: Usage) -> Json:
@@ -136,7 +136,8 @@ def openai_cache_seconds(body: Json) -> float:
     return _LIFETIMES.get(str(stated), 1800 if body.get("prompt_cache_retention") == "24h" else 300)
 
 
-def _repaired(message: Json, repairs: Repairs) -> Json:
+def repaired_turn(message: Json, repairs: Repairs) -> Json:
+    """A turn with calls that the provider's model did not write, with what the provider checks for."""
     if repairs.reasoning and not message.get("reasoning_content"):
         message = message | {"reasoning_content": " "}  # Kimi refuses an empty text
     first, *others = message["tool_calls"]

@@ -8,6 +8,7 @@ from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import State
 from nextmove.gate.log import Recorder
 from nextmove.gate.results import Escalate, Result
+from nextmove.gate.sampling import withheld_by
 from nextmove.model.folder import Manifest
 from nextmove.model.questions import Answer
 from nextmove.serve.jev.request import Ask
@@ -18,8 +19,8 @@ _UNTRAINED = Escalate(reason="the model is untrained")
 
 
 class Recording:
-    def __init__(self, path: Path) -> None:
-        self._recorder = Recorder(path)
+    def __init__(self, path: Path, redact: bool = False) -> None:
+        self._recorder = Recorder(path, redact)
         self._warned = False
 
     def add(
@@ -31,6 +32,8 @@ class Recording:
                 self._warned = True
                 logger.warning("Requests from a `nextmove.Gate` are not recorded. Give the gate a `log` of its own.")
             return
+        own = gate and withheld_by(gate)
+        gate, sampled = (own, True) if own else (gate, None)
         choices = {name: question.options for name, question in ask.questions.items() if question.type == "choice"}
         if gate and (model.trained_tasks or REPLY in gate.probabilities):  # the base model takes any list for tools
             tools = gate.probabilities.keys() - {REPLY}
@@ -46,6 +49,6 @@ class Recording:
         try:
             # The option for replying may have any name, and only the probabilities tell it from a tool.
             offered = {name: text for name, text in options.items() if name in gate.probabilities}
-            self._recorder.add(state, gate, offered, seconds, model.tools)
+            self._recorder.add(state, gate, offered, seconds, model.tools, sampled)
         except Exception as error:  # its message might quote the state
             logger.warning("A state was not recorded: %s.", type(error).__name__)
