@@ -12,6 +12,7 @@ from nextmove.conversation.states import chat_state
 from nextmove.data.episodes import Episode
 from nextmove.data.logs import iter_episodes
 from nextmove.data.synthetic import write_synthetic_log
+from nextmove.model.hub import located
 from nextmove.training.distractors import strangers
 
 logger = logging.getLogger("nextmove")
@@ -39,7 +40,7 @@ def model_and_logs(folder: Path | None, paths: Sequence[Path], device: str, scra
         folder, log = scratch / "model", scratch / "training.jsonl"
         write_synthetic_log(log, _EPISODES, seed=0)
         train([log], folder, Settings(device=device))
-    return folder, list(paths)
+    return located(folder), list(paths)
 
 
 def sample_episodes(paths: Sequence[Path]) -> list[Episode]:

@@ -7,6 +7,7 @@ from nextmove.cli import flags
 from nextmove.cli.parser import Arguments, Commands, add_command
 from nextmove.errors import NextmoveError
 from nextmove.evaluate.metrics import DEFAULT_LIMITS
+from nextmove.model.hub import HUB_ID
 
 
 def add(commands: Commands) -> None:
@@ -25,6 +26,11 @@ def _calibrate(arguments: Arguments) -> None:
     from nextmove.calibration.promise import NO_WISHES
     from nextmove.cli.labelled import calibrate_both
 
+    if not arguments.model.exists() and HUB_ID.fullmatch(name := arguments.model.as_posix()):
+        raise NextmoveError(
+            f"{name}: not a model folder. Calibrating changes the model, so for one on the Hugging Face Hub first run "
+            f"`hf download {name} --local-dir MODEL`."
+        )
     limits = {"ece": arguments.max_ece, "brier": arguments.max_brier}
     on_logs = partial(_calibrate_on_logs, arguments, limits)
     gated = flags.wishes(arguments) != NO_WISHES

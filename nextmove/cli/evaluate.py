@@ -7,6 +7,7 @@ from pathlib import Path
 from nextmove.cli import flags
 from nextmove.cli.parser import Arguments, Commands, add_command
 from nextmove.errors import NextmoveError
+from nextmove.model.hub import located
 
 
 def add(commands: Commands) -> None:
@@ -21,6 +22,7 @@ def add(commands: Commands) -> None:
 
 
 def _evaluate(arguments: Arguments) -> None:
+    arguments.model = located(arguments.model)
     if arguments.report:
         from nextmove.evaluate.report.destination import check_destination
 

@@ -16,7 +16,10 @@ from nextmove.model.encoder.encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
 if TYPE_CHECKING:
     from nextmove.calibration.promise import Wishes
 
-_FOLDER, _FILES = "a folder from `nextmove train`", "agent logs or labelled rows: files or folders"
+_FOLDER, _FILES = (
+    "a folder from `nextmove train`, or a Hugging Face id",
+    "agent logs or labelled rows: files or folders",
+)
 
 
 def between(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from nextmove.cli import flags
 from nextmove.cli.parser import Arguments, Commands, add_command
+from nextmove.model.hub import located
 
 
 def add(commands: Commands) -> None:
@@ -34,7 +35,11 @@ def _train(arguments: Arguments) -> None:
 
     given = (arguments.tools, arguments.encoder, arguments.device, arguments.seed, arguments.tune_encoder)
     settings = Settings(
-        *given, flags.wishes(arguments), arguments.start, flags.reading_options(arguments), arguments.no_base
+        *given,
+        flags.wishes(arguments),
+        arguments.start and located(arguments.start),
+        flags.reading_options(arguments),
+        arguments.no_base,
     )
     if manifest := train(arguments.logs, arguments.out, settings):
         print_learned(manifest.learned)

@@ -34,7 +34,7 @@ _GENERATIONS: dict[int, Callable[[Path, Manifest, Encoder, int | None], Scorer[A
 
 
 def load(model: Source = None, *, device: str = "auto", multilingual: bool = False) -> "Model":
-    """Load a model folder, or with none the English or the multilingual base model.
+    """Load a model from a folder or a Hugging Face id, or with neither the English or the multilingual base model.
 
     `device` is "auto", "cpu" or "cuda".
     """
@@ -82,6 +82,8 @@ def open_engine(
     folder = chosen_folder(model, multilingual)
     with unreplaced(folder):
         manifest = manifest or read_manifest(folder)
+        if manifest.generation not in _GENERATIONS:
+            raise NextmoveError(f"{folder}: this version has no generation {manifest.generation}. Upgrade nextmove.")
         encoder = Encoder(folder / ENCODER, runtime(folder / ENCODER), observe)
         encoder.warm()
         return Engine(folder, manifest, encoder, judges or Entailment(), member)

@@ -4,26 +4,32 @@ import hashlib
 import json
 import os
 import shutil
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from filelock import FileLock
+from safetensors import safe_open
 
 from nextmove.conversation.events import Tool
 from nextmove.errors import NextmoveError, first_line
+from nextmove.model.card import CARD, is_users, write_card
+from nextmove.model.drafts import drafted
 
 # Stored weights mean nothing without their features, so those never change: a new version only adds to them.
-# Version 2 added `general` and `learned`.
-FORMAT, VERSION = "nextmove-model", 2
+# Version 2 added `general` and `learned`. Version 3 states the kind and the generation, and seals all of it.
+FORMAT, VERSION = "nextmove-model", 3
 
 MANIFEST = "model.json"
 ENCODER = "encoder"
 HEAD, INTENTS, BASELINES = "head.safetensors", "intents.safetensors", "baselines.safetensors"
 ARGUMENTS, LEARNED = "arguments.safetensors", "learned.safetensors"
 ROLES, ENGLISH = "roles.safetensors", "english.txt"  # a base model's
+
+_PLAIN_STATE_FACTS = 49  # what the head of an old folder reads, unless it is `general`
 
 
 @dataclass(frozen=True)
@@ -54,15 +60,20 @@ class Manifest:
     calibrated_tasks: list[str] = field(default_factory=list)
     learned: list[dict[str, Any]] = field(default_factory=list)  # each question's temperature and held-out figures
     files: dict[str, str] = field(default_factory=dict)  # SHA-256 by path
+    kind: Literal["headless", "trained", "base"] = field(init=False)
+
+    def __post_init__(self) -> None:
+        kind = "base" if ROLES in self.files else "trained" if HEAD in self.files else "headless"
+        object.__setattr__(self, "kind", kind)
 
     @property
     def trained(self) -> bool:
-        return HEAD in self.files
+        return self.kind != "headless"
 
     @property
     def is_base(self) -> bool:
         """Whether the head has learned from no logs of the user's."""
-        return ROLES in self.files
+        return self.kind == "base"
 
     @property
     def name(self) -> str:
@@ -98,15 +109,15 @@ def read_manifest(folder: Path) -> Manifest:
             raise NextmoveError(f"{file}: format version {version} is newer than {VERSION}. Upgrade nextmove.")
         if version not in range(1, VERSION + 1):
             raise ValueError(f"there is no format version {version}")
-        if stored.pop("checksum") != _sealed(stored):
-            raise ValueError("its files, tools or thresholds have been changed")
-        temperatures = Temperatures(stored["temperatures"]["choice"], stored["temperatures"]["done"])
-        tools = tuple(Tool(**tool) for tool in stored["tools"])
-        manifest = Manifest(**stored | {"tools": tools, "temperatures": temperatures})
-        for name, expected in stored["files"].items():
+        if stored.pop("checksum") != _sealed(stored, version):
+            raise ValueError("it was edited, and only `nextmove train` and `nextmove calibrate` may change it")
+        manifest = _parsed(stored)
+        for name, expected in manifest.files.items():
             if not (folder / name).is_file() or checksum(folder / name) != expected:
                 raise NextmoveError(f"{folder / name}: the file is missing or damaged. {remedy}")
-    except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
+        if version < 3:
+            _check_unsealed(folder, manifest)
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
         raise NextmoveError(f"{file}: the file is damaged ({first_line(error)}). {remedy}") from None
     return manifest
 
@@ -125,17 +136,21 @@ def unreplaced(folder: Path) -> Iterator[None]:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    """Replace the manifest in one step."""
+    """Replace the manifest in one step, and bring the model card up to date."""
     draft = folder / f".{MANIFEST}.{os.getpid()}"
-    stored = {"format": FORMAT, "version": VERSION} | asdict(manifest)
-    stored["checksum"] = _sealed(stored)
-    draft.write_text(json.dumps(stored, indent=1) + "\n")
+    stored = json.loads(json.dumps(asdict(manifest)))
+    whole = {"format": FORMAT, "version": VERSION} | stored | {"checksum": _sealed(stored, VERSION)}
+    draft.write_text(json.dumps(whole, indent=1) + "\n")
     draft.replace(folder / MANIFEST)
+    if (folder / ENCODER).is_dir():
+        write_card(folder, manifest.name, stored)
 
 
 def seal(folder: Path, manifest: Manifest) -> Manifest:
     """Finish a new folder: write its manifest, with the checksums of all that is in it."""
-    files = sorted(file for file in folder.rglob("*") if file.is_file())
+    files = sorted(
+        file for file in folder.rglob("*") if file.is_file() and file not in (folder / MANIFEST, folder / CARD)
+    )
     for file in files:  # safetensors writes for the owner alone, and a server often runs as another user
         file.chmod(folder.stat().st_mode & 0o666)
     manifest = replace(manifest, files={file.relative_to(folder).as_posix(): checksum(file) for file in files})
@@ -148,22 +163,64 @@ def staged(target: Path) -> Iterator[Path]:
     """Give an empty folder, which takes the place of `target` if the block succeeds."""
     if target.exists() and not (target.is_dir() and (_holds_model(target) or not any(target.iterdir()))):
         raise NextmoveError(f"{target}: exists and is not a model folder. Choose another --out, or remove it.")
-    place = target.resolve()
-    draft = place.with_name(f".{place.name}.{uuid.uuid4().hex[:8]}")
-    try:
-        draft.mkdir(parents=True)
-    except OSError as error:
-        raise NextmoveError(f"{target}: cannot write there ({error.strerror}). Choose another --out.") from None
-    try:
+    with ExitStack() as stack:
+        try:
+            draft = stack.enter_context(drafted(target.resolve(), _owned))
+        except OSError as error:
+            raise NextmoveError(f"{target}: cannot write there ({error.strerror}). Choose another --out.") from None
         yield draft
-        _swap(draft, place)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
-def _sealed(stored: dict[str, Any]) -> str:
-    """The head knows its tools by their place, and an edited threshold would keep no promise."""
-    return _digest(stored["files"], stored["tools"], stored["gate"], *stored.get("learned", ()))
+def copy_files(source: Path, manifest: Manifest, target: Path, wanted: Callable[[str], bool] = bool) -> None:
+    """Copy the files that the source's manifest lists, or the `wanted` ones."""
+    for name in filter(wanted, manifest.files):
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source / name, target / name)
+        if checksum(target / name) != manifest.files[name]:
+            raise NextmoveError(f"{source}: the model was replaced during training. Train again.")
+
+
+def built_once(name: str, is_built: Callable[[Path], bool], build: Callable[[Path], None]) -> Path:
+    """A folder in the user's cache. Processes that want it at once wait for the first."""
+    folder = cache_folder() / name
+    if not is_built(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not is_built(folder):
+                build(folder)
+    return folder
+
+
+def _parsed(stored: dict[str, Any]) -> Manifest:
+    temperatures = Temperatures(stored["temperatures"]["choice"], stored["temperatures"]["done"])
+    given = stored | {"tools": tuple(Tool(**tool) for tool in stored["tools"]), "temperatures": temperatures}
+    manifest = Manifest(**{key: value for key, value in given.items() if key != "kind"})
+    if any(PurePosixPath(name).is_absolute() or ".." in name or ":" in name or "\\" in name for name in manifest.files):
+        raise ValueError("it lists a file outside its folder")
+    return manifest
+
+
+def _sealed(stored: dict[str, Any], version: int) -> str:
+    if version < 3:
+        return _digest(stored["files"], stored["tools"], stored["gate"], *stored.get("learned", ()))
+    return _digest(stored)
+
+
+def _check_unsealed(folder: Path, manifest: Manifest) -> None:
+    """Versions 1 and 2 sealed only the files, the tools, the thresholds and the questions. Other edits may show too."""
+    for key, usual in vars(Manifest("")).items():
+        if usual is not None and not isinstance(getattr(manifest, key), type(usual)):
+            raise ValueError(f"`{key}` was edited")
+    if manifest.generation != 1:
+        raise ValueError("`generation` was edited")
+    # The paper's benchmark fits a temperature of its own, and says so in the record.
+    fitted = None if "temperature_for_the_logged_choice" in manifest.calibration else manifest.calibration.get("new")
+    if fitted and fitted != asdict(manifest.temperatures):
+        raise ValueError("`temperatures` was edited, and is not what calibration gave")
+    if manifest.trained:
+        with safe_open(folder / HEAD, "numpy") as head:
+            if manifest.general != (head.get_tensor("state_mean").size > _PLAIN_STATE_FACTS):
+                raise ValueError("`general` was edited, and does not fit the head")
 
 
 def _digest(*values: object) -> str:
@@ -176,17 +233,10 @@ def _holds_model(folder: Path) -> bool:
     return (folder / INTENTS).exists() or (manifest.is_file() and FORMAT.encode() in manifest.read_bytes())
 
 
-def _swap(draft: Path, target: Path) -> None:
-    if not target.exists():
-        draft.rename(target)
-        return
-    old = target.rename(draft.with_name(f"{draft.name}.old"))
-    try:
-        draft.rename(target)
-    except BaseException:
-        old.rename(target)
-        raise
-    for entry in old.iterdir():  # whatever the user kept beside the model stays
-        if not (target / entry.name).exists():
-            entry.rename(target / entry.name)
-    shutil.rmtree(old)
+def _owned(folder: Path) -> set[str]:
+    """The entries that are a model's. Its manifest may be damaged, or may not list what an older one left."""
+    names = {MANIFEST, ENCODER, HEAD, INTENTS, BASELINES, ARGUMENTS, LEARNED, ROLES, ENGLISH}
+    with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
+        names.update(name.partition("/")[0] for name in json.loads((folder / MANIFEST).read_bytes())["files"])
+    names.update(draft.name for draft in folder.glob(f".{MANIFEST}.*"))
+    return names if is_users(folder / CARD) else names | {CARD}

@@ -2,13 +2,23 @@
 
 import logging
 import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
 from nextmove.errors import NextmoveError
 from nextmove.model.encoder.encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
-from nextmove.model.folder import ENCODER, ENGLISH, MANIFEST, Manifest, cache_folder, read_manifest, seal, staged
+from nextmove.model.folder import (
+    ENCODER,
+    ENGLISH,
+    MANIFEST,
+    Manifest,
+    built_once,
+    copy_files,
+    read_manifest,
+    seal,
+    staged,
+)
+from nextmove.model.hub import located
 from nextmove.model.routing.language import save_english_words
 
 logger = logging.getLogger("nextmove")
@@ -24,23 +34,19 @@ def base_encoder(multilingual: bool) -> str:
 def chosen_folder(model: str | os.PathLike[str] | None, multilingual: bool) -> Path:
     if model and multilingual:
         raise NextmoveError(f"Multilingual selects a base model, and {model} has its own encoder. Give one of the two.")
-    return default_folder(base_encoder(multilingual)) if model is None else Path(model)
+    return default_folder(base_encoder(multilingual)) if model is None else located(model)
 
 
 def default_folder(encoder: str = DEFAULT_ENCODER) -> Path:
     """A whole model folder, put together once in the user's cache."""
-    folder = cache_folder() / read_manifest(SHIPPED[encoder]).name
-    if not (folder / MANIFEST).exists():
-        from filelock import FileLock
 
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):  # or one process could replace the folder while another reads it
-            if not (folder / MANIFEST).exists():
-                logger.info("Compiling %s into %s. This happens once.", encoder, folder)
-                with staged(folder) as draft:
-                    prepare_encoder(encoder, draft)
-                    seal(draft, copy_weights(SHIPPED[encoder], draft))
-    return folder
+    def build(folder: Path) -> None:
+        logger.info("Compiling %s into %s. This happens once.", encoder, folder)
+        with staged(folder) as draft:
+            prepare_encoder(encoder, draft)
+            seal(draft, copy_weights(SHIPPED[encoder], draft))
+
+    return built_once(read_manifest(SHIPPED[encoder]).name, lambda folder: (folder / MANIFEST).exists(), build)
 
 
 def prepare_encoder(name: str, folder: Path) -> None:
@@ -56,7 +62,5 @@ def prepare_encoder(name: str, folder: Path) -> None:
 def copy_weights(source: Path, target: Path) -> Manifest:
     """Copy the other parts. Gives the manifest to seal `target` with."""
     manifest = read_manifest(source)
-    for name in manifest.files:
-        if name != ENGLISH and not name.startswith(f"{ENCODER}/"):
-            shutil.copyfile(source / name, target / name)
+    copy_files(source, manifest, target, lambda name: name != ENGLISH and not name.startswith(f"{ENCODER}/"))
     return replace(manifest, files={})

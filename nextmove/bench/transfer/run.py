@@ -19,7 +19,7 @@ from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.engine import load
 from nextmove.model.folder import ENCODER
-from nextmove.model.shipped import default_folder
+from nextmove.model.shipped import chosen_folder
 
 logger = logging.getLogger("nextmove")
 
@@ -39,7 +39,7 @@ class _Subject:
 
     def __init__(self, folder: Path | None, device: str, training: Sequence[Opening]) -> None:
         self._model = load(folder, device=device)
-        encoder = (folder or default_folder()) / ENCODER
+        encoder = chosen_folder(folder, multilingual=False) / ENCODER
         self._cosine = Cosine(Encoder(encoder, open_runtime(encoder, choose_device(device))), training)
 
     def measure(self, cases: Sequence[Case]) -> dict[str, Any]:
