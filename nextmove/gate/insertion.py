@@ -9,11 +9,9 @@ from nextmove.conversation.apis.call_ids import inserted_in_a_row
 from nextmove.conversation.apis.repairs import PROVIDERS, Repairs, repairs_for
 from nextmove.conversation.events import Tool
 from nextmove.conversation.states import State, read_state
+from nextmove.gate.checks import MOST_IN_A_ROW
 from nextmove.gate.results import Call
 from nextmove.gate.schemas import fits
-
-# Each adds two of the 20 positions in which Claude looks back for a cached prompt.
-MOST_IN_A_ROW = 7
 
 
 @dataclass(frozen=True, eq=False)

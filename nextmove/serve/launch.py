@@ -5,8 +5,8 @@ import re
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from http.client import HTTPConnection
 from typing import Any, NamedTuple
 
@@ -23,10 +23,18 @@ class Server(NamedTuple):
         return f"http://127.0.0.1:{self.port}"
 
 
-@contextmanager
-def running_server(*arguments: object) -> Iterator[Server]:
+def running_server(*arguments: object) -> AbstractContextManager[Server]:
     """Run `nextmove serve` with these arguments, on a free port unless they name one, until the block ends."""
-    command = [sys.executable, "-m", "nextmove", "serve", "--port", "0", *map(str, arguments)]
+    return _running("serve", arguments)
+
+
+def running_proxy(*arguments: object) -> AbstractContextManager[Server]:
+    return _running("proxy", arguments)
+
+
+@contextmanager
+def _running(name: str, arguments: Iterable[object]) -> Iterator[Server]:
+    command = [sys.executable, "-m", "nextmove", name, "--port", "0", *map(str, arguments)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr
         log: list[str] = []

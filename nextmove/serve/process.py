@@ -14,11 +14,10 @@ import uvicorn
 from nextmove.model.arrays import one_blas_thread
 from nextmove.model.encoder.runtimes import Device
 from nextmove.serve.app import create_app
-from nextmove.serve.connection import IDLE_SECONDS, Connection
 from nextmove.serve.jev.overseeing import Oversight
+from nextmove.serve.listening import BACKLOG, server_config
 from nextmove.serve.service import Service
 
-BACKLOG = 2048
 _DRAIN_SECONDS = 60
 
 
@@ -49,18 +48,7 @@ def run(listener: socket.socket, settings: ServerSettings, ready: Callable[[str]
     with one_blas_thread():  # for good, so that threads do not undo each other's limit
         service = Service(settings.folder, settings.device, settings.threads, settings.capacity, settings.oversight)
         threading.Thread(target=_reload_on, args=(hangups, service), daemon=True).start()
-        config = uvicorn.Config(
-            create_app(service, settings.key),
-            http=Connection,
-            ws="none",
-            lifespan="off",
-            log_level="warning",
-            access_log=False,
-            backlog=BACKLOG,
-            timeout_keep_alive=IDLE_SECONDS,
-            timeout_lame_duck=1,  # lets requests that are already on their way arrive
-            timeout_graceful_shutdown=_DRAIN_SECONDS,
-        )
+        config = server_config(create_app(service, settings.key), _DRAIN_SECONDS, lifespan="off")
         listener.listen(BACKLOG)
         ready(service.engine.name)
         uvicorn.Server(config).run([listener])

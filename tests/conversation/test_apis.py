@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nextmove.conversation.apis import APIS, CHAT, MESSAGES, RESPONSES, api_at, sse
+from nextmove.conversation.apis import APIS, CHAT, MESSAGES, RESPONSES, sse
 from nextmove.conversation.apis.call_ids import is_inserted, new_call_id
 from nextmove.conversation.apis.repairs import PROVIDERS, repairs_for
 from nextmove.cost import Usage
@@ -140,7 +140,6 @@ def test_the_provider_is_known_by_its_host_or_else_the_model(base_url, model, pr
     assert repairs_for(base_url, model) == PROVIDERS[provider]
 
 
-def test_paths_and_ids():
-    assert [api_at(f"/v1/{path}") for path in ("messages", "messages/count_tokens")] == [MESSAGES, None]
+def test_an_inserted_id_suits_every_provider():
     assert len(call_id := new_call_id()) == 9 and call_id.isalnum()
     assert not any(map(is_inserted, ("call_abcd", f"{call_id}x", None)))

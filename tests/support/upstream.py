@@ -66,6 +66,15 @@ class Upstream:
         return response
 
 
+def answers(**response):
+    """A handler for `script`."""
+
+    async def handler(_):
+        return web.Response(**response)
+
+    return handler
+
+
 async def start_stream(request):
     response = web.StreamResponse(headers={"content-type": "text/event-stream", "x-request-id": "req_mock"})
     await response.prepare(request)

@@ -1,5 +1,6 @@
 """Server-sent events, as the three APIs frame their streams."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +14,8 @@ _ONLY_COMMENTS = re.compile(rb"(?:(?::[^\n]*|\r)?\n)*")
 
 
 def frame(event: dict[str, Any], named: bool) -> bytes:
-    return (b"event: %b\n" % event["type"].encode() if named else b"") + b"data: %b\n\n" % orjson.dumps(event)
+    data = json.dumps(event).encode()  # orjson refuses a huge integer, which a tool's result may have given
+    return (b"event: %b\n" % event["type"].encode() if named else b"") + b"data: %b\n\n" % data
 
 
 def read_events(stream: bytes) -> Iterator[dict[str, Any]]:

@@ -10,6 +10,8 @@ from nextmove.conversation.apis.api import Turn
 from nextmove.gate.insertion import Request
 from nextmove.gate.results import Call
 
+TURNED_OFF = "the request turned the gate off"  # the reason for `x-nextmove: off`
+
 
 @dataclass(frozen=True)
 class Asked:

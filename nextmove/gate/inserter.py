@@ -1,0 +1,69 @@
+"""The gate over requests to an LLM, whose tools do not say which of them only read."""
+
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from nextmove.conversation.events import Event
+from nextmove.conversation.states import State
+from nextmove.data.catalogs import Given
+from nextmove.data.tool_files import ToolFiles
+from nextmove.gate.decider import Decider, open_backend
+from nextmove.gate.insertion import Request
+from nextmove.gate.results import Call, Escalate, Result
+from nextmove.model.engine import Model
+
+logger = logging.getLogger("nextmove")
+
+_MCP_PREFIX = re.compile(r"\Amcp__.+?__")
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")  # MCP allows more than OpenAI and Anthropic do
+
+
+class Inserter:
+    """What `tools` says of a tool stands, and the model's own hints serve for the rest. Threads may share it."""
+
+    def __init__(self, model: Model | os.PathLike[str], tools: ToolFiles = None, allow_writes: bool = False) -> None:
+        self._given, self._decider = Given(tools), Decider(open_backend(model))
+        self._known, gate = self._decider.backend.known, self._decider.backend.gate
+        self._writes = allow_writes and gate.get("write_risk") is not None
+        if allow_writes and not self._writes:
+            logger.warning("The model was not given a --write-risk, so it makes no writes.")
+        self._is_idle = self._decider.policy(gate, {}).idle
+        if self._known:  # so that the first request does not wait for the tools to be encoded
+            self._decider.decide(State((Event("user", "Hello."),)), self._known.values())
+
+    def decide(self, request: Request) -> Result:
+        """For a request with no obstacle. A `Call` is in the request's own spelling, and may be inserted."""
+        if self._is_idle:
+            return Escalate(reason="the model has no thresholds")
+        own = _own_names([tool.name for tool in request.tools], self._known)
+        reads = self._reads(own)
+        if not reads and not self._writes:
+            return Escalate(reason="no tool of the request is known to be a read")
+        tools = [replace(tool, name=own[tool.name], read_only=tool.name in reads) for tool in request.tools]
+        events = tuple(event._replace(tool=own.get(event.tool, event.tool)) for event in request.state.events)
+        result = self._decider.decide(request.state._replace(events=events), tools)
+        if not isinstance(result, Call):
+            return result
+        call = replace(result, tool=next(sent for sent, name in own.items() if name == result.tool))
+        refusal = request.refusal(call) if call.tool in reads or self._writes else "writes are left to the LLM"
+        return Escalate(reason=refusal, confidence=call.confidence) if refusal else call
+
+    def _reads(self, own: dict[str, str]) -> set[str]:
+        given = {name: listed.tool for name, listed in self._given.match({*own, *own.values()}).items()}
+        hints = ((sent, given.get(sent) or given.get(name) or self._known.get(name)) for sent, name in own.items())
+        return {sent for sent, tool in hints if tool and tool.read_only}
+
+
+def _own_names(sent: Sequence[str], known: Collection[str]) -> dict[str, str]:
+    """For each of the request's names, the model's. Two that could be one tool are both left as they are."""
+    spelled = {_spelling(name): name for name in known}
+    unsure = {name for names in (sent, known) for name, count in Counter(map(_spelling, names)).items() if count > 1}
+    return {name: name if _spelling(name) in unsure else spelled.get(_spelling(name), name) for name in sent}
+
+
+def _spelling(name: str) -> str:
+    return _NOT_IN_A_NAME.sub("_", _MCP_PREFIX.sub("", name))
