@@ -1,39 +1,24 @@
 """OpenAI chat messages to events. Every other dialect is first translated into these."""
 
-import json
 from collections import Counter
 from functools import lru_cache
 from typing import Any
 
+from nextmove.conversation.contents import REMEDY, is_flagged, result_text
+from nextmove.conversation.contents import as_text as as_text
+from nextmove.conversation.contents import content_text as content_text
 from nextmove.conversation.events import REPLY, Event, Kind
 from nextmove.conversation.json_values import first, parse_json, unpacked
 from nextmove.errors import NextmoveError
 
 _KINDS: dict[str, Kind] = {"system": "system", "developer": "system", "user": "user", "assistant": "reply"}
-_TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
-_MEDIA_PARTS: tuple[str, ...] = (
-    "image_url",
-    "image",
-    "input_audio",
-    "audio",
-    "file",
-    "input_image",
-    "input_file",
-    "media",
-)
-_MEDIA_PARTS += ("image-data", "file-data", "computer_screenshot", "document")
-_RESULT_PARTS = ("tool-result", "tool_result")
 _OWN_KEYS = frozenset({"role", "content", "name", "tool_calls", "tool_call_id", "function_call", "refusal", "weight"})
 _OWN_ROLES = frozenset({*_KINDS, "tool", "function"})
-_LONGEST_CACHED = 1000
+_LONGEST_CACHED, _LONGEST_OPENING = 1000, 200
 # Other dialects keep their calls here. Reading past these keys would turn every call into a reply.
 _FOREIGN_KEYS = frozenset({"parts", "toolCalls", "toolInvocations", "tool_call", "function_calls", "functionCall"})
 UNMATCHED = "tool results skipped because they match no call"
 _SEARCHED = 128  # unanswered calls that a result is matched against, so that reading stays linear
-_REMEDY = "Write the messages in OpenAI chat form."
-_ENCODER = json.JSONEncoder(
-    ensure_ascii=False, check_circular=False, sort_keys=True, separators=(",", ":"), default=str
-)
 
 _Waiting = tuple[int, object, str]  # an unanswered call: its place among the events, its id and its tool
 Turns = list[tuple[int, int]]  # for each assistant message: its index, and the position of its first event
@@ -50,12 +35,17 @@ def are_plain(messages: Any) -> bool:
             if (calls := message.get("tool_calls")) and "function" not in calls[0]:
                 return False
             if (text := message.get("content")) is not None and (
-                type(text) is not str or ("<" in text and "<tool" in text)
+                type(text) is not str or ("<" in text and "<tool" in text) or may_be_calls(text)
             ):
                 return False
     except (TypeError, LookupError):
         return False
     return True
+
+
+def may_be_calls(text: str) -> bool:
+    """Whether a message's text looks like a list of calls in JSON."""
+    return text[:1] == "[" and '"function"' in text[:_LONGEST_OPENING] and '"arguments"' in text
 
 
 def events(
@@ -66,7 +56,7 @@ def events(
     Whatever is left unread is added to `skipped`, and the positions of a turn's later calls to `joined`.
     """
     if not isinstance(messages, list):
-        raise NextmoveError(f"`messages` is not a list. {_REMEDY}")
+        raise NextmoveError(f"`messages` is not a list. {REMEDY}")
     skipped = Counter() if skipped is None else skipped
     read: list[Event] = []
     waiting: list[_Waiting] = []  # the latest turn first, and each turn in logged order
@@ -74,27 +64,31 @@ def events(
     silent = 0  # the number of the latest reply without text
     for number, message in enumerate(messages, 1):
         if not isinstance(message, dict) or not isinstance(role := message.get("role"), str):
-            raise NextmoveError(f"message {number} has no `role`. {_REMEDY}")
+            raise NextmoveError(f"message {number} has no `role`. {REMEDY}")
         if not _FOREIGN_KEYS.isdisjoint(message) and (foreign := [*filter(message.get, sorted(_FOREIGN_KEYS))]):
-            raise NextmoveError(f"message {number} has `{foreign[0]}`. {_REMEDY}")
-        is_result = role in ("tool", "function")
+            raise NextmoveError(f"message {number} has `{foreign[0]}`. {REMEDY}")
+        # Langfuse's handler for LangChain gives a result its tool's name as its role.
+        if role in ("tool", "function") or (
+            role not in _KINDS and any(role == each[2] for each in waiting[:_SEARCHED])
+        ):
+            place = _take(waiting, turn, message.get("tool_call_id"), message.get("name") or role)
+            result = _result(message, skipped, number)
+            if place is None:
+                skipped[UNMATCHED] += 1
+            elif read[place].kind == "call":  # what a call to reply returns is only a receipt
+                read[place] = Event("call", result, read[place].tool, read[place].arguments)
+            continue
         if not isinstance(text := message.get("content"), str):
             content = message.get("refusal") if text is None else text
-            text = "" if content is None else content_text(content, skipped, is_result, f"message {number}")
-        calls = None if is_result else message.get("tool_calls") or message.get("function_call")
+            text = "" if content is None else content_text(content, skipped, what=f"message {number}")
+        calls = message.get("tool_calls") or message.get("function_call")
         calls = unpacked(calls) if isinstance(calls, str) else calls  # tables store them as text
         if role == "assistant":
             text = without_reasoning(text)
         elif calls:
             skipped["calls skipped because they are not the assistant's"] += 1
 
-        if is_result:
-            place = _take(waiting, turn, message.get("tool_call_id"), message.get("name"))
-            if place is None:
-                skipped[UNMATCHED] += 1
-            elif read[place].kind == "call":  # what a call to reply returns is only a receipt
-                read[place] = Event("call", text, read[place].tool, read[place].arguments)
-        elif role == "assistant" and calls:
+        if role == "assistant" and calls:
             if silent == number - 1 > 0:  # a row with nothing but this turn's reasoning is no reply
                 read.pop()
                 if turns is not None:
@@ -106,7 +100,7 @@ def events(
             if turns is not None:
                 turns.append((number - 1, turn))
             for order, call in enumerate(calls if isinstance(calls, list) else [calls]):
-                event = _call(call, number)
+                event = logged_call(call, number)
                 waiting.insert(order, (len(read), call.get("id"), event.tool or REPLY))
                 if event.kind == "reply":
                     del waiting[order + 1 :]  # as for any reply, below; the calls of its own turn still wait
@@ -123,8 +117,17 @@ def events(
                 if turns is not None:
                     turns.append((number - 1, len(read) - 1))
         else:
-            raise NextmoveError(f"message {number} has the unknown role {role[:40]!r}. {_REMEDY}")
+            raise NextmoveError(f"message {number} has the unknown role {role[:40]!r}. {REMEDY}")
     return tuple(read)
+
+
+def _result(message: dict[str, Any], skipped: Counter[str], number: int) -> str:
+    """A loop may spread MCP's result into the message."""
+    content = message.get("content")
+    if isinstance(content, str) and _OWN_KEYS.issuperset(message):
+        return result_text(content, skipped)
+    content = content or first(message, "structuredContent", "structured_content") or content
+    return result_text(content, skipped, is_flagged(message), f"message {number}")
 
 
 def without_reasoning(text: str) -> str:
@@ -163,41 +166,11 @@ def _respelled(arguments: Any) -> str:
 _respelled_again = lru_cache(4096)(_respelled)
 
 
-def as_text(value: Any) -> str:
-    """A string as it is, and anything else as compact JSON with sorted keys."""
-    if isinstance(value, str):
-        return value
-    try:
-        return _ENCODER.encode(value)
-    except TypeError:  # a caller in process can give keys of mixed types, which have no order
-        return json.dumps(value, separators=(",", ":"), default=str)
-
-
-def content_text(content: Any, skipped: Counter[str], is_result: bool = False, what: str = "a message") -> str:
-    if content is None or isinstance(content, str):
-        return content or ""
-    parts = content if isinstance(content, list) else [content]
-    types = [str(part.get("type") or " ".join(map(str, part))) if isinstance(part, dict) else "" for part in parts]
-    if is_result and not any(kind in (*_TEXT_PARTS, *_MEDIA_PARTS, *_RESULT_PARTS) for kind in types):
-        return as_text(content)  # the tool's return value, logged without being turned into a string
-    texts = []
-    for part, kind in zip(parts, types, strict=True):
-        if not isinstance(part, dict):
-            texts.append(as_text(part))
-        elif kind in _TEXT_PARTS:
-            texts.append(as_text(part.get("text") or part.get("refusal") or ""))
-        elif kind in _RESULT_PARTS if is_result else "tool" in kind or "function" in kind:
-            raise NextmoveError(f"{what} has a {kind[:40]!r} part, from another dialect. {_REMEDY}")
-        else:
-            skipped["content parts skipped because they are not text"] += 1
-    return "\n".join(texts)
-
-
-def _call(call: Any, number: int) -> Event:
+def logged_call(call: Any, number: int = 0) -> Event:
     # A legacy `function_call` is its own body.
     body = (call.get("function") or call.get("custom") or call) if isinstance(call, dict) else None
     if not isinstance(body, dict) or not isinstance(name := body.get("name"), str) or not name or "args" in body:
-        raise NextmoveError(f"message {number} has a call that is not `{{function: {{name, arguments}}}}`. {_REMEDY}")
+        raise NextmoveError(f"message {number} has a call that is not `{{function: {{name, arguments}}}}`. {REMEDY}")
     return call_event(name, body["arguments"] if "arguments" in body else first(body, "input", "parameters"))
 
 

@@ -6,6 +6,7 @@ from nextmove.conversation.dialects import speaker
 from nextmove.conversation.dialects.chat import Message, parts_of
 from nextmove.conversation.json_values import first, name_in, refuse_cut, unpacked
 from nextmove.conversation.receipts import NO_RECEIPT, receipt_in
+from nextmove.conversation.reprs import message_in
 from nextmove.conversation.transcripts import Transcript
 from nextmove.errors import NextmoveError
 
@@ -22,6 +23,8 @@ SETTINGS: tuple[str, ...] = (
     "tool_choice",
     "parallel_tool_calls",
 )
+SETTINGS += ("modelId", "inferenceConfig", "toolConfig", "additionalModelRequestFields", "guardrailConfig")
+SETTINGS += ("additionalModelResponseFieldPaths", "requestMetadata", "performanceConfig", "anthropic_version")
 SETTINGS += ("stream", "store", "thinking", "reasoning", "metadata", "schema_version", "agent", "id", *SESSION_KEYS)
 
 _LOGGED_KEYS = (*HISTORY_KEYS, "conversation", "prompt", "trajectory", "history", "items")
@@ -34,7 +37,7 @@ _REQUEST_KEYS: tuple[str, ...] = (
     "inputs",
     "kwargs",
 )
-_REQUEST_KEYS += ("values", "state", "channel_values", "params")
+_REQUEST_KEYS += ("values", "state", "channel_values", "params", "modelInput")
 _RESPONSE_KEYS = (
     "response",
     "response_body",
@@ -43,6 +46,7 @@ _RESPONSE_KEYS = (
     "completion",
     "responseMessages",
     "response_messages",
+    "modelOutput",
 )
 _ID_KEYS = ("id", "custom_id", "trajectory_id")
 _VERDICT_KEYS = ("success", "successful", "passed", "resolved", "correct", "is_correct", "score")
@@ -114,11 +118,20 @@ def asked_in(request: dict[str, Any]) -> Transcript:
     held = name_in(conversation, "id") or (conversation if isinstance(conversation, str) and "input" in request else "")
     return Transcript(
         _history(request),
-        system=first(request, *SYSTEM_KEYS),
-        tools=first(request, *TOOL_KEYS),
+        system=first(request, *SYSTEM_KEYS) or first(request.get("config"), "system_instruction"),
+        tools=tools_in(request),
         session=held,
         previous=name_in(request, "previous_response_id"),
         is_held=bool(held),
+    )
+
+
+def tools_in(request: Any) -> Any:
+    """Bedrock and Gemini's client list them among the settings, and ATIF under its agent."""
+    return (
+        first(request, *TOOL_KEYS)
+        or first(first(request, "toolConfig", "config"), "tools")
+        or first(first(request, "agent"), "tool_definitions")
     )
 
 
@@ -126,7 +139,9 @@ def _history(request: dict[str, Any]) -> Any:
     if request.get("messages") is not None:
         if isinstance(messages := unpacked(request["messages"]), str):
             raise NextmoveError("`messages` is a text, and not a list in JSON. Give the conversation as a list.")
-        return messages
+        return (
+            [*map(message_in, messages)] if isinstance(messages, list) and str in map(type, messages[:1]) else messages
+        )
     lists = (unpacked(request[key]) for key in _LOGGED_KEYS if key in request)
     text = first(request, "input", "prompt")
     empty = next((request[key] for key in ("traj", "conversations") if request.get(key) == []), None)  # a crashed run

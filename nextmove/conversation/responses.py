@@ -7,10 +7,12 @@ from nextmove.conversation.dialects.chat import Message
 from nextmove.conversation.json_values import first, name_in, refuse_cut, unpacked
 from nextmove.conversation.receipts import receipt_in
 from nextmove.conversation.requests import is_message
+from nextmove.conversation.streams import assembled, is_stream
 from nextmove.conversation.transcripts import Transcript
 
 _INNER_KEYS = ("body", "output", "response", "message", "messages", "responseMessages", "steps")
 _MOST_WRAPPERS = 8
+STOPS_TO_CALL = ("tool_calls", "tool_call", "tool-calls", "tool_use", "function_call")
 
 
 def read_response(transcript: Transcript) -> list[Any] | None:
@@ -18,7 +20,10 @@ def read_response(transcript: Transcript) -> list[Any] | None:
     refuse_cut(value := transcript.response)
     for _ in range(_MOST_WRAPPERS):
         text, value = value, unpacked(value)
-        if isinstance(value, list) and value and isinstance(value[0], list):
+        if is_stream(value):
+            if (value := assembled(value)) is None:
+                return None
+        elif isinstance(value, list) and value and isinstance(value[0], list):
             value = value[0]
         elif isinstance(value, list):
             if first(value[0] if value else None, "message", "generations") and not is_message(value[0]):
@@ -26,7 +31,7 @@ def read_response(transcript: Transcript) -> list[Any] | None:
             else:
                 return _listed(value, text)
         elif not isinstance(value, dict):
-            return [] if value is None else None if str(value).startswith(("data:", "event:")) else _said(value)
+            return [] if value is None else _said(value)
         elif "role" in value or (speaker(value) and "output" not in value):
             return [value]
         else:
@@ -48,8 +53,10 @@ def _is_content(value: Any) -> bool:
 
 def _note_details(response: dict[str, Any], transcript: Transcript) -> None:
     transcript.receipt = transcript.receipt.with_providers(receipt_in(response))
-    if response.get("finish_reason") == "length" or response.get("status") == "incomplete":
+    reason = first(response, "finish_reason", "stopReason", "finishReason")
+    if reason in ("length", "max_tokens", "MAX_TOKENS") or response.get("status") == "incomplete":
         transcript.unfinished = True
+    transcript.stops_to_call |= reason in STOPS_TO_CALL
     if response.get("object") == "response" or ("id" in response and "output" in response):
         transcript.call = name_in(response, "id")
         transcript.previous = transcript.previous or name_in(response, "previous_response_id")

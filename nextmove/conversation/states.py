@@ -8,10 +8,11 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from nextmove.conversation import openai_chat
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.dialects import translate
 from nextmove.conversation.events import REPLY, Event, Tool
-from nextmove.conversation.json_values import first, is_too_deep, parse_json
-from nextmove.conversation.openai_chat import as_text, call_event
+from nextmove.conversation.json_values import is_too_deep, parse_json
+from nextmove.conversation.openai_chat import call_event
 from nextmove.conversation.requests import (
     HISTORY_KEYS,
     SETTINGS,
@@ -19,6 +20,7 @@ from nextmove.conversation.requests import (
     TOOL_KEYS,
     request_messages,
     system_messages,
+    tools_in,
 )
 from nextmove.conversation.tools import merged_tools, parse_tools
 from nextmove.errors import NextmoveError
@@ -48,7 +50,7 @@ class State(NamedTuple):
 def read_state(state: Any) -> State:
     """Read any JSON. What is neither messages, in any dialect, nor the router's form is one user message."""
     read = _read(state)
-    listed = first(state, *TOOL_KEYS) or first(first(state, "agent"), "tool_definitions")
+    listed = tools_in(state)
     latest = takewhile(lambda event: event.kind in ("call", "aside"), reversed(read.events))
     unreadable = read.unreadable or any(is_too_deep(event.text) for event in latest)
     return read._replace(source=state, tools=merged_tools(_tools(listed), read.tools), unreadable=unreadable)

@@ -1,4 +1,4 @@
-"""Tool lists, in the shapes of MCP, OpenAI, Anthropic, Gemini and the Vercel AI SDK."""
+"""Tool lists, in the shapes of MCP, OpenAI, Anthropic, Gemini, Bedrock and the Vercel AI SDK."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,7 @@ from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.json_values import first, unpacked
 from nextmove.errors import NextmoveError
 
-_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema")
+_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema", "parametersJsonSchema")
 # OpenAI's own tools have no name. Their calls go by the type of their items.
 _BUILT_IN = re.compile(
     r"(web_search|file_search|computer|code_interpreter|image_generation|(local_)?shell|apply_patch|tool_search)"
@@ -39,7 +39,7 @@ def distinct_tools(tools: Iterable[Tool]) -> tuple[Tool, ...]:
 
 
 def tool_entries(value: Any) -> Any:
-    listing = value.get("result", value) if isinstance(value, dict) else value
+    listing = value.get("result", value.get("toolConfig", value)) if isinstance(value, dict) else value
     return listing["tools"] if isinstance(listing, dict) and "tools" in listing else [value]
 
 
@@ -51,7 +51,7 @@ def tool_bodies(entries: Any) -> Iterator[dict[str, Any]]:
     if not isinstance(entries, list):
         raise NextmoveError(f"`tools` is not a list. {TOOLS_REMEDY}")
     for entry in map(unpacked, entries):
-        body = first(entry, "function", "custom") or entry
+        body = first(entry, "function", "custom", "toolSpec", "systemTool") or entry
         kind = str(first(entry, "type"))
         if isinstance(group := first(entry, "function_declarations", "functionDeclarations", "tools"), list):
             yield from tool_bodies(group)
@@ -67,12 +67,16 @@ def _is_setting(entry: Any) -> bool:
     """Such as an MCP server, whose tools are listed when it is reached, or Gemini's `{"googleSearch": {}}`."""
     if isinstance(kind := first(entry, "type"), str):
         return kind not in ("function", "custom") and entry.keys().isdisjoint({"name", "function", *_SCHEMA_KEYS})
-    return isinstance(entry, dict) and [*entry.values()] == [{}] and "function" not in entry
+    return isinstance(entry, dict) and (
+        "cachePoint" in entry or ([*entry.values()] == [{}] and "function" not in entry)
+    )
 
 
 def tool_of(body: dict[str, Any]) -> Tool:
     name, description, annotations = body["name"], body.get("description") or "", body["annotations"]
     schema = unpacked(next((body[key] for key in _SCHEMA_KEYS if body.get(key)), {}))
+    if isinstance(schema, dict) and len(schema) == 1 and "json" in schema:  # as Bedrock wraps it
+        schema = unpacked(schema["json"])
     if not (isinstance(description, str) and isinstance(schema, dict) and isinstance(annotations, dict)):
         raise NextmoveError(f"tool {name!r} needs text as description, and objects as schema and annotations.")
     read_only = annotations.get("readOnlyHint")

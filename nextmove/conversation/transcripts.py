@@ -30,7 +30,11 @@ class Transcript:
     call: str = ""  # the id under which a later call may go on from this one
     previous: str = ""
     is_held: bool = False  # a server holds the session's history, so a call may give only what is new
-    results: Sequence[dict[str, Any]] = ()  # of the last turn's calls, for when no later call gives them
+    is_piece: bool = False  # its span may have only what is new, and only a part of the turn
+    within: str = ""  # the span of the tool in which its agent runs
+    results: Sequence[Any] = ()  # the tools that then ran, for when no later call gives their results
+    stops_to_call: bool = False  # by the response's own word
+    skipped: str = ""  # why it holds nothing to read
     sequel: Path | None = None  # the file in which it goes on
 
     receipt: Receipt = NO_RECEIPT  # of the call. Of a whole episode, only the LLM's name counts.

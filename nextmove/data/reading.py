@@ -7,15 +7,17 @@ from itertools import count, repeat
 from pathlib import Path
 from typing import Any
 
-from nextmove.conversation.dialects import dialects, format_names
+from nextmove.conversation.dialects import dialects, format_names, well_formed
 from nextmove.conversation.transcripts import Transcript
-from nextmove.data.assembly.finishing import Finisher, Found
+from nextmove.data.assembly.finishing import DECISION_LOG, Finisher, Found
 from nextmove.data.assembly.grouping import Bundle, Content, Gatherer, MessageRow, contents
 from nextmove.data.assembly.joining import Threads
 from nextmove.data.assembly.notes import Notes
 from nextmove.data.assembly.outcomes import Outcomes
 from nextmove.data.assembly.segments import Arrival, Origin, Segment, SegmentReader
-from nextmove.data.assembly.traces import HIDDEN, NO_CONTENT
+from nextmove.data.assembly.stitching import stitched
+from nextmove.data.assembly.suspicions import note_lost_calls
+from nextmove.data.assembly.traces import HIDDEN, NO_CONTENT, tool_runs
 from nextmove.data.decision_log.lines import is_decision_log, is_decision_record
 from nextmove.data.decision_log.reader import read_decision_log
 from nextmove.data.episodes import Episode
@@ -120,7 +122,7 @@ class Pass:
             yield from self._drain()
             for episode in read_decision_log(file, self.notes.add, self._bad):
                 self.files += [] if self.files[-1:] == [file] else [file]
-                yield self._finish.episode(episode, "decision log")
+                yield self._finish.episode(episode, DECISION_LOG)
             return
         stray, strays, is_log, catalog = None, 0, False, list[Listed]()
         self._number, used = 0, self._used
@@ -178,6 +180,9 @@ class Pass:
         if not isinstance(content, Transcript):
             yield from self._bundles(self._gatherer.add(content, record, origin, size))
             return
+        if content.skipped:
+            self.notes.add(content.skipped, origin.where)
+            return
         self._follow(content.sequel)
         try:
             arrival = self._reader.read(content, origin, size)
@@ -221,7 +226,11 @@ class Pass:
         transcripts, (order, where, name) = bundle.transcripts(self._options.format, notes), bundle.origin
         size = bundle.size // max(len(transcripts), 1)
         origins = (Origin((order[0], place), where, name) for place in count())
-        arrivals = map(self._reader.read, transcripts, origins, repeat(size))
+        arrivals = [*map(self._reader.read, transcripts, origins, repeat(size))]
+        if arrivals and (spans := bundle.spans):
+            with well_formed("the trace", "as spans"):
+                arrivals = stitched(arrivals)
+                note_lost_calls(tool_runs(spans), (each.segment for each in arrivals), notes)
         kept = []
         for arrival in arrivals:
             segment = arrival.segment
@@ -271,6 +280,6 @@ def _unknown(record: Record) -> NextmoveError:
 
 def forms_read() -> str:
     return (
-        f"We read {{messages, tools?, id?, task_id?, reward?}}, requests with their responses, spans, and Langfuse and "
-        f"Braintrust exports, in the formats {', '.join(format_names())}."
+        "We read {messages, tools?, id?, task_id?, reward?}, requests with their responses, spans, and the exports of "
+        f"Langfuse, LangSmith, MLflow, Braintrust, LiteLLM and Bedrock, in the formats {', '.join(format_names())}."
     )

@@ -4,8 +4,8 @@ import random
 from pathlib import Path
 from typing import Any
 
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.events import Event, Tool
-from nextmove.conversation.openai_chat import as_text
 from nextmove.data.episodes import Episode
 from nextmove.data.writing import episode_line
 

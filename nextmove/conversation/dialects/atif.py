@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from nextmove.conversation.contents import content_text
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message
 from nextmove.conversation.json_values import first
-from nextmove.conversation.openai_chat import content_text
 
 _ROLES = {"system": "system", "user": "user", "agent": "assistant"}
 

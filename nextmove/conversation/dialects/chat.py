@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from nextmove.conversation.failures import has_failed
+from nextmove.conversation.contents import content_text, result_text
 from nextmove.conversation.json_values import first
-from nextmove.conversation.openai_chat import content_text
 from nextmove.conversation.receipts import NO_RECEIPT, Receipt
 from nextmove.conversation.transcripts import Transcript
 
@@ -75,10 +74,8 @@ class Chat:
         self._message()["tool_calls"].append({"id": call_id, "function": {"name": name, "arguments": arguments}})
 
     def result(self, call_id: Any, content: Any, name: Any = None, failed: Any = False) -> None:
-        """It ends the turn. Chat has no flag for a failure, so the text says it."""
-        text = content_text(content, self.skipped, is_result=True)
-        if failed and not has_failed(text):
-            text = f"Error: {text}".strip()
+        """It ends the turn."""
+        text = result_text(content, self.skipped, failed)
         self.messages.append({"role": "tool", "tool_call_id": call_id, "name": name, "content": text})
         self._open = None
 

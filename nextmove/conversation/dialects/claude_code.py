@@ -1,10 +1,11 @@
 """Claude Code's transcripts and its `stream-json` output: a row for each block of an Anthropic message."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from nextmove.conversation.dialects import anthropic
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, has_part
-from nextmove.conversation.json_values import name_in
+from nextmove.conversation.json_values import first, name_in
 from nextmove.conversation.transcripts import Transcript
 
 _ROW_KEYS = frozenset({"parentUuid", "leafUuid", "isSnapshotUpdate", "snapshot", "parent_tool_use_id", "subtype"})
@@ -23,14 +24,29 @@ def _speaks(row: Message) -> bool:
 
 
 def _translate(row: Message, chat: Chat) -> None:
+    if first(attachment := row.get("attachment"), "type") == "queued_command":
+        _queued(attachment, row, chat)
     if row["type"] not in ("user", "assistant"):
         return
     message = {"role": row["type"]} | row["message"]
     if row.get("isApiErrorMessage") or message.get("model") == "<synthetic>":  # the program wrote it, not the model
         return
-    if row.get("isMeta") and not _holds_results(row):
+    if not (_is_persons(row) or _holds_results(row) or row["type"] == "assistant"):
         message["role"] = "system"
     anthropic.translate(message, chat, message.get("id"), copied=row.get("copied"))
+
+
+def _queued(attachment: Any, row: Message, chat: Chat) -> None:
+    """A message that came during a turn is logged only so. The rows of the queue itself repeat it."""
+    is_typed = attachment.get("commandMode", "prompt") == "prompt" and _is_persons(row) and _is_persons(attachment)
+    chat.begin("user" if is_typed else "system")
+    chat.content(attachment.get("prompt"))
+
+
+def _is_persons(row: Message) -> bool:
+    """The program sends its own notices as the user."""
+    is_notice = isinstance(text := first(row.get("message"), "content"), str) and text.startswith("<task-notification>")
+    return not (row.get("isMeta") or is_notice or first(row.get("origin"), "kind") == "task-notification")
 
 
 def _split(rows: Sequence[Message]) -> Iterator[Transcript]:

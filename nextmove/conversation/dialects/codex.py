@@ -11,16 +11,21 @@ from nextmove.conversation.transcripts import Transcript
 _KINDS = ("session_meta", "response_item", "compacted", "event_msg", "turn_context")
 # Codex sends these as the user, though no person wrote them.
 _INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<turn_aborted>")
+_NOTICES = ("<skill>", "<subagent_notification>", "<user_shell_command>", "<recommended_plugins>", "<codex_internal")
 
 
 def _speaks(row: Message) -> bool:
-    is_row = row.get("type") in _KINDS or row.keys() == {"timestamp", "type", "payload"}
-    return is_row and isinstance(row.get("payload"), dict)
+    """Each release brings new kinds of row. The first releases wrote bare items, among rows of their own."""
+    if "payload" not in row:
+        return row.get("record_type") == "state" or row.keys() - {"git"} == {"id", "timestamp", "instructions"}
+    is_row = "timestamp" in row and "type" in row and ("ordinal" in row or len(row) == 3)
+    return (row.get("type") in _KINDS and isinstance(row["payload"], dict)) or is_row
 
 
 def _translate(row: Message, chat: Chat) -> None:
-    item = row["payload"]
-    if row["type"] == "session_meta":
+    if not isinstance(item := row.get("payload"), dict):
+        chat.instruct(row.get("instructions"))
+    elif row["type"] == "session_meta":
         instructions = first(item, "base_instructions", "instructions")
         chat.instruct(first(instructions, "text") or instructions)
     elif row["type"] == "compacted":
@@ -36,7 +41,7 @@ def _translate(row: Message, chat: Chat) -> None:
 
 def _item(item: Message, chat: Chat) -> None:
     texts = [str(part.get("text")).lstrip() for part in parts_of(item.get("content"))]
-    injected = item.get("role") == "user" and all(text.startswith(_INJECTED) for text in texts)
+    injected = item.get("role") == "user" and all(text.startswith(_INJECTED + _NOTICES) for text in texts)
     openai_responses.translate(item | {"role": "system"} if injected else item, chat)
 
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from nextmove.conversation.dialects.chat import Message, has_part
-from nextmove.conversation.json_values import unpacked
+from nextmove.conversation.json_values import first, unpacked
+from nextmove.conversation.openai_chat import may_be_calls
 
 _BLOCKS = ("text", "tool_use", "tool_result", "thinking", "image_url", "input_text", "output_text")
 
@@ -34,10 +35,20 @@ def flattened(value: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def row(role: Any, content: Any, calls: list[Message], **fields: Any) -> Message:
     """A chat message. Instrumentors write a list of parts as JSON text."""
+    if not calls and role in ("assistant", "tool") and (calls := calls_as_content(content)):
+        role, content, fields = "assistant", None, {}
     if has_part(parts := unpacked(content), lambda kind: kind in _BLOCKS):
         content = parts
     message = {"role": role, "content": content} | {key: value for key, value in fields.items() if value}
     return message | {"tool_calls": calls} if calls else message
+
+
+def calls_as_content(content: Any) -> list[Message]:
+    """Koog logs a call as a message's text. A tool may return a list of functions too, but not with arguments."""
+    listed = unpacked(content) if isinstance(content, str) and may_be_calls(content) else None
+    if isinstance(listed, list) and all(first(each, "type") == "function" and "id" in each for each in listed):
+        return listed if all(first(each.get("function"), "arguments") is not None for each in listed) else []
+    return []
 
 
 def call(call_id: Any, name: Any, arguments: Any) -> Message:

@@ -23,7 +23,9 @@ def _speaks(message: Message) -> bool:
         return "parentUuid" not in message and "subtype" not in message and bool(_body(message))
     calls = message.get("tool_calls")
     flat_calls = isinstance(calls, list) and any(isinstance(call, dict) and "args" in call for call in calls)
-    return "role" in message and (flat_calls or "additional_kwargs" in message or message["role"] in ("human", "ai"))
+    if "role" not in message:
+        return message.keys() == {"content", "additional_kwargs"}
+    return flat_calls or "additional_kwargs" in message or message["role"] in ("human", "ai")
 
 
 def _body(message: Message) -> Any:
@@ -36,9 +38,11 @@ def _translate(message: Message, chat: Chat) -> None:
     if _kind(message) == "remove":
         chat.skipped["requests to remove a message, which were not carried out"] += 1
         return
-    role = _ROLES.get(_kind(message)) or _ROLES.get(body["role"]) or body["role"]
-    if role == "tool":
-        chat.result(body.get("tool_call_id"), body.get("content"), body.get("name"), body.get("status") == "error")
+    role = _ROLES.get(_kind(message)) or _ROLES.get(body.get("role", "tool")) or body["role"]
+    # Langfuse's handlers give a result its tool's name as its role, or no role.
+    if role == "tool" or (role not in ("system", "developer", "user", "assistant") and _kind(message) not in _ROLES):
+        name = body.get("name") or role
+        chat.result(body.get("tool_call_id"), body.get("content"), name, body.get("status") == "error")
         return
     chat.begin(role)
     blocks = []

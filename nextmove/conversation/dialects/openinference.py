@@ -5,6 +5,7 @@ from typing import Any
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, has_part
 from nextmove.conversation.dialects.flattened import as_turns, call, flattened, indexed, row
 from nextmove.conversation.json_values import first, name_in, unpacked
+from nextmove.conversation.reprs import message_in
 from nextmove.conversation.transcripts import Transcript
 
 _ROLES = {"model": "assistant", "ai": "assistant", "human": "user"}
@@ -30,6 +31,7 @@ def _row(flat: dict[str, Any], role: str = "user") -> Message:
         elif kind != "reasoning":
             parts.append({"type": kind, "text": part.get("message_content.text")})
     role, call_id = flat.get("message.role") or role, flat.get("message.tool_call_id")
+    role = role.removeprefix("MessageRole.").lower().replace("_", "-") if role.startswith("MessageRole.") else role
     role = "tool" if call_id and not calls else _ROLES.get(role, role)  # Anthropic's results come as the user
     return row(role, flat.get("message.content") or parts or None, calls, tool_call_id=call_id, name=_name(flat, role))
 
@@ -48,6 +50,8 @@ def _from_span(attributes: dict[str, Any]) -> Transcript:
     rows = indexed(attributes, "llm.input_messages")
     outputs = [_row(flat, "assistant") for flat in indexed(attributes, "llm.output_messages")]
     request, response = unpacked(attributes.get("input.value")), unpacked(attributes.get("output.value"))
+    if isinstance(shown := first(request, "messages"), list):
+        request = request | {"messages": [*map(message_in, shown)]}
     settings = unpacked(attributes.get("llm.invocation_parameters"))
     tools = [tool["tool.json_schema"] for tool in indexed(attributes, "llm.tools") if "tool.json_schema" in tool]
     return Transcript(
@@ -65,6 +69,8 @@ def _is_fuller(request: Any, rows: list[dict[str, Any]]) -> bool:
     if not isinstance(raw, list) or not raw:
         return not rows
     raw = raw[0] if isinstance(raw[0], list) else raw
+    if rows and not all(isinstance(each, dict) for each in raw):
+        return False
     results = any(has_part(first(each, "content"), lambda kind: kind == "tool_result") for each in raw)
     return results or len(raw) > sum("message.role" in flat for flat in rows)
 

@@ -56,8 +56,9 @@ def _from_span(attributes: dict[str, Any]) -> Transcript:
     messages = _listed(attributes, "gen_ai.input.messages") or _rows(attributes, "gen_ai.prompt") or said
     outputs = _listed(attributes, "gen_ai.output.messages") or _rows(attributes, "gen_ai.completion") or chosen
     if isinstance(outputs, list) and all(first(output, "role") != "tool" for output in outputs):
-        # The others are alternatives, unless the span is of an agent's whole loop.
-        outputs = [*filterfalse(_only_thinks, outputs)][:1]
+        # The others are alternatives, unless the span is of an agent's whole loop. Koog gives each call a message.
+        outputs = [*filterfalse(_only_thinks, outputs)]
+        outputs = outputs if any(key.startswith("koog.") for key in attributes) else outputs[:1]
     system = unpacked(attributes.get("gen_ai.system_instructions"))
     if isinstance(system, list):
         system = [first(part, "content", "text") for part in parts_of(system)]

@@ -1,8 +1,8 @@
 """Pydantic AI's message history."""
 
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, parts_of
 from nextmove.conversation.json_values import first, name_in
-from nextmove.conversation.openai_chat import as_text
 
 _SETTINGS = ("-delta", "-digest", "-baseline", "thinking", "capability")  # parts that are no step of the conversation
 

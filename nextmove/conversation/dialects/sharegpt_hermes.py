@@ -1,14 +1,15 @@
 """ShareGPT rows, with LlamaFactory's roles for calls or with Hermes' tags."""
 
-import ast
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message, add_calls
 from nextmove.conversation.json_values import first, parse_json, unpacked
-from nextmove.conversation.openai_chat import as_text, without_reasoning
+from nextmove.conversation.openai_chat import without_reasoning
+from nextmove.conversation.reprs import literal
 
 _ROLES = {"human": "user", "gpt": "assistant", "chatgpt": "assistant", "model": "assistant"}
 _ROLES |= dict.fromkeys(("observation", "function", "function_response", "tool_response"), "tool")
@@ -18,7 +19,6 @@ _ARGUMENTS = re.compile(r"""["'](?:arguments|parameters)["']\s*:\s*""")
 _TAGGED_CALL = re.compile(r"<tool_call>\s*(\{|\[|<function=)")
 _FUNCTION = re.compile(r"<function=([^<>]+)>")
 _PARAMETER = re.compile(r"<parameter=([^<>]+)>")
-_LONGEST_LITERAL = 1 << 18
 
 
 def _speaks(message: Message) -> bool:
@@ -80,8 +80,8 @@ def _without_catalog(text: str, chat: Chat) -> str:
         return text
     if not block.strip():  # the prompt speaks of the tags after it has used them
         return _without_catalog(before, chat) + opening + rest
-    listed = _parsed(block.strip())
-    listed = listed if isinstance(listed, list) else [_parsed(line) for line in block.splitlines() if line.strip()]
+    listed = literal(block.strip())
+    listed = listed if isinstance(listed, list) else [literal(line) for line in block.splitlines() if line.strip()]
     if not all(isinstance(tool, dict) for tool in listed):
         chat.skipped["tool lists in a system prompt that do not parse"] += 1
         return text
@@ -95,13 +95,13 @@ def _calls(blocks: list[str], chat: Chat) -> None:
 
 
 def _read_calls(block: str) -> Iterator[tuple[Any, Any, Any]]:
-    if isinstance(parsed := _parsed(block), dict | list):
+    if isinstance(parsed := literal(block), dict | list):
         for call in parsed if isinstance(parsed, list) else [parsed]:
             body = call.get("function", call)
             yield body["name"], first(body, "arguments", "parameters"), call.get("id")
     elif name := _FUNCTION.match(block):  # Qwen's form
         _, *fields = _PARAMETER.split(block.partition("</function>")[0])
-        values = (_literal(each.partition("</parameter>")[0].strip()) for each in fields[1::2])
+        values = (_value(each.partition("</parameter>")[0].strip()) for each in fields[1::2])
         yield name[1], dict(zip(fields[::2], values, strict=True)), None
     elif name := _NAME.search(block):
         yield name[1], _ARGUMENTS.split(block, 1)[-1].removesuffix("}").strip().strip("'"), None
@@ -109,7 +109,7 @@ def _read_calls(block: str) -> Iterator[tuple[Any, Any, Any]]:
         raise ValueError(f"no tool is named in {block[:40]!r}")
 
 
-def _literal(text: str) -> Any:
+def _value(text: str) -> Any:
     with suppress(ValueError):
         return parse_json(text)
     return text
@@ -132,16 +132,6 @@ def _results(text: str, chat: Chat) -> None:
         calls, listed = len(chat.messages[-1].get("tool_calls") or ()) if chat.messages else 0, unpacked(text)
         for result in listed if isinstance(listed, list) and len(listed) == calls > 1 else [text]:
             chat.result(None, result)
-
-
-def _parsed(text: str) -> Any:
-    """JSON, or the Python literal that many training sets have in its place."""
-    with suppress(ValueError):
-        return unpacked(parse_json(text))
-    if len(text) < _LONGEST_LITERAL and text.startswith(("{", "[")):
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return parse_json(as_text(ast.literal_eval(text)))
-    return None
 
 
 DIALECT = Dialect("sharegpt_hermes", "ShareGPT", _speaks, _translate)

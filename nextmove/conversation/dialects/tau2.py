@@ -42,6 +42,7 @@ def _runs(simulations: list[Any], environment: dict[str, Any]) -> Iterator[Trans
         {"name": name, "description": tool.get("doc"), "parameters": tool.get("params")}
         for name, tool in (environment.get("tool_defs") or {}).items()
     ]
+    domain = name_in(environment, "domain_name")  # each numbers its tasks from 0
     for run in simulations:
         if run.get("ticks") and not run.get("messages"):
             raise ValueError("it is a voice simulation, of ticks in place of messages")
@@ -52,7 +53,7 @@ def _runs(simulations: list[Any], environment: dict[str, Any]) -> Iterator[Trans
             tools=tools,
             reward=reward,
             id=name_in(run, "id"),
-            task=name_in(run, "task_id"),
+            task="/".join(filter(None, (domain, task))) if (task := name_in(run, "task_id")) else "",
             format=DIALECT.title,
             is_whole=True,
             failed=run.get("termination_reason") not in (None, "user_stop", "agent_stop"),

@@ -10,11 +10,13 @@ from nextmove.conversation.dialects import atif, dialects, speaker, well_formed
 from nextmove.conversation.json_values import first, name_in, unpacked
 from nextmove.conversation.requests import SESSION_KEYS, is_message, unwrap
 from nextmove.conversation.transcripts import Transcript
+from nextmove.data.assembly.gateways import calls_logged
 from nextmove.data.assembly.harbor import trajectories_in
 from nextmove.data.assembly.joining import WINDOW, remember
 from nextmove.data.assembly.notes import Notes
+from nextmove.data.assembly.platforms import spans_in
 from nextmove.data.assembly.segments import Origin
-from nextmove.data.assembly.spans import Span, spans_in
+from nextmove.data.assembly.spans import Span
 from nextmove.data.assembly.traces import calls_in
 from nextmove.data.files.records import Record
 
@@ -29,7 +31,7 @@ _ENVELOPES: tuple[str, ...] = (
     "results",
     "rows",
 )
-_ENVELOPES += ("conversations", "sessions", "items")
+_ENVELOPES += ("conversations", "sessions", "items", "logEvents")
 _RUN_KEYS = ("trajectory_id", "run_id", "task_id")
 _OVERHEAD = 500  # bytes that a gathered row takes, beside its text
 _MOST_REMEMBERED = 100_000
@@ -60,6 +62,8 @@ def _contents(value: Any, record: Record, name: str | None, depth: int = 0) -> l
     for dialect in dialects(name):
         if dialect.unwrap and (transcripts := dialect.unwrap(value)) is not None:
             return [*transcripts]
+    if (calls := calls_logged(value)) is not None:
+        return [*calls]
     if (spans := spans_in(value)) is not None:
         return [*spans]
     if ("role" not in value or "messages" in value) and (transcript := unwrap(value)):
@@ -69,6 +73,8 @@ def _contents(value: Any, record: Record, name: str | None, depth: int = 0) -> l
     if is_message(message := unpacked(value.get("message"))):
         beside = {key: value[key] for key in (*SESSION_KEYS, *_RUN_KEYS, "reward") if key in value}
         return [MessageRow(beside | message)]
+    if isinstance(line := first(value, "message", "@message"), str) and depth < 3 and line.startswith("{"):
+        return _contents(line, record, name, depth + 1)  # an event in CloudWatch
     return _items(first(value, *_ENVELOPES), record, name, depth)
 
 
@@ -98,8 +104,12 @@ class Bundle:
     pieces: list[Piece] = field(default_factory=list)
     size: int = 0
 
+    @property
+    def spans(self) -> list[Span]:
+        return [content for content, _ in self.pieces if isinstance(content, Span)]
+
     def transcripts(self, name: str | None, notes: Notes) -> list[Transcript]:
-        if spans := [content for content, _ in self.pieces if isinstance(content, Span)]:
+        if spans := self.spans:
             with well_formed("the trace", "as spans"):
                 return [*calls_in(spans, name, notes.add, self.pieces[0].where)]
         rows = [content.message for content, _ in self.pieces if isinstance(content, MessageRow)]
@@ -138,6 +148,8 @@ class Gatherer:
             if hash(key) in self._gone:
                 self._notes.add("conversations read in parts, as their records lie too far apart", record.where)
         self._bundles[key] = bundle
+        if isinstance(content, Span):
+            content.where = record.where
         bundle.pieces.append(Piece(content, record.where))
         bundle.size += size + _OVERHEAD
         self._size += size + _OVERHEAD
@@ -177,5 +189,5 @@ class Gatherer:
 
 def _start(bundle: Bundle) -> tuple[float, Origin]:
     """A conversation may go on over several traces, which exports list with the newest first."""
-    starts: Iterator[float] = (span.start for span, _ in bundle.pieces if isinstance(span, Span) and span.start)
+    starts: Iterator[float] = (span.start for span in bundle.spans if span.start)
     return min(starts, default=0), bundle.origin

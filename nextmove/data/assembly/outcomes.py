@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.json_values import first, name_in, parse_json
-from nextmove.conversation.openai_chat import as_text
 from nextmove.data.files.containers import read_records
 from nextmove.errors import NextmoveError
 

@@ -1,6 +1,7 @@
 """A transcript read into events, with the marks by which it is joined to the records that go on from it."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -11,14 +12,16 @@ from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.json_values import first
 from nextmove.conversation.receipts import NO_RECEIPT, Receipt, receipt_in
 from nextmove.conversation.requests import request_messages, system_messages
-from nextmove.conversation.responses import read_response
+from nextmove.conversation.responses import STOPS_TO_CALL, read_response
 from nextmove.conversation.tools import merged_tools, parse_tools
 from nextmove.conversation.transcripts import Transcript
 from nextmove.data.assembly.outcomes import reward_of
+from nextmove.data.assembly.tool_spans import ToolRun
 from nextmove.data.episodes import FINISHING_TOOLS
 from nextmove.errors import NextmoveError
 
-_UNREAD = "responses left unread, because they are streamed, of no known form, or follow the assistant's last message"
+_UNREAD = "responses left unread, because they are cut off, of no known form, or follow the assistant's last message"
+_NO_CALL = "responses that say they stopped to call a tool, though no call was read in them"
 
 
 class Origin(NamedTuple):
@@ -35,7 +38,7 @@ class Segment:
     origin: Origin
     size: int
     tools: tuple[Tool, ...]
-    skipped: Counter[str]
+    skipped: Counter[str] = field(default_factory=Counter)
     events: list[Event] = field(default_factory=list)
     joined: set[int] = field(default_factory=set)
     asked: int = 0  # the events that the model was given, where the segment is one call
@@ -148,6 +151,8 @@ class SegmentReader:
         messages, asked = system + messages, len(system) + asked
         _charge(messages, asked, about.receipt)
         segment.read(messages, asked)
+        if (about.stops_to_call or _stops_to_call(messages[asked:])) and not any(map(_has_calls, messages[asked:])):
+            skipped[_NO_CALL] += 1
         return Arrival(segment, messages, asked)
 
     def _tools(self, listed: Any) -> tuple[Tool, ...]:
@@ -159,12 +164,22 @@ class SegmentReader:
 def add_results(segment: Segment) -> None:
     """From tool spans, for the calls that the segment stops on."""
     if segment.about.results and segment.is_open:
-        chat = Chat(Counter())
-        for result in segment.about.results:
-            chat.result(**result)
+        calls = [
+            call for each in segment.tail if isinstance(each.get("tool_calls"), list) for call in each["tool_calls"]
+        ]
+        results = result_messages(calls, segment.about.results)
         skipped, segment.skipped = segment.skipped, Counter()  # the tail's parts have been counted
-        segment.read(segment.tail + chat.messages)
+        segment.read(segment.tail + results)
         segment.skipped = skipped
+
+
+def result_messages(calls: list[Message], runs: Sequence[ToolRun]) -> list[Message]:
+    """Parallel tools finish in any order, so a run without an id goes to the call that has its arguments."""
+    ids = {openai_chat.logged_call(call)[2:]: call.get("id") for call in calls}
+    chat = Chat(Counter())
+    for run in runs:
+        chat.result(run.call_id or ids.pop((run.name, run.arguments), None), run.result, run.name, run.failed)
+    return chat.messages
 
 
 def _charge(messages: list[Message], asked: int, receipt: Receipt) -> None:
@@ -173,6 +188,10 @@ def _charge(messages: list[Message], asked: int, receipt: Receipt) -> None:
     if len(turns) == 1 and receipt != NO_RECEIPT:
         answer = messages[turns[0]]
         messages[turns[0]] = answer | {RECEIPT: receipt.with_providers(answer.get(RECEIPT) or receipt_in(answer))}
+
+
+def _stops_to_call(answer: list[Message]) -> bool:
+    return any(first(each, "finish_reason") in STOPS_TO_CALL for each in answer)
 
 
 def _has_calls(message: Any) -> bool:

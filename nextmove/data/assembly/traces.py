@@ -11,6 +11,7 @@ from nextmove.conversation.requests import asked_in, is_message, request_in
 from nextmove.conversation.transcripts import Transcript
 from nextmove.data.assembly.outcomes import REWARD_NAMES, verdict_of
 from nextmove.data.assembly.spans import MODEL_KEYS, Span
+from nextmove.data.assembly.tool_spans import ToolRun, run_of
 from nextmove.data.decision_log.episodes import Note
 
 NO_CONTENT = (
@@ -25,9 +26,7 @@ _NO_CALL = (
 )
 _CONVERSATION = "gen_ai.conversation.id"
 _SESSIONS = (_CONVERSATION, "session.id", "langfuse.session.id", "thread_id", "session_id")
-_CALL_IDS = ("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")
-_TOOL_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
-_RESULTS = ("gen_ai.tool.call.result", "ai.toolCall.result", "output.value", "gcp.vertex.agent.tool_response")
+_TURN_IN_PIECES = "claude.assistant.turn"  # LangSmith's span for each block of a turn of the Claude Agent SDK
 HIDDEN = "__REDACTED__"
 _MOST_ANCESTORS = 1000
 
@@ -45,6 +44,11 @@ def calls_in(parts: Sequence[Span], name: str | None, note: Note, where: str) ->
             if key in logged and logged.isdisjoint(each.id for each in _ancestors(spans[key], spans))
         )
         calls = {key: call for key in outermost if (call := _call(replace(spans[key], kind="model"), name))}
+    for key in [key for key, call in calls.items() if isinstance(call.messages, str)]:
+        # A tracer that shows the history as one text loses the calls too, which a span around it has kept.
+        around = (calls.get(each.id) for each in _until_a_tool(_ancestors(spans[key], spans), spans[key]))
+        if any(call and isinstance(call.messages, list) and _is_model(spans[key]) for call in around):
+            del calls[key]
     ancestors = {key: _ancestors(span, spans) for key, span in spans.items() if key in calls or _is_model(span)}
     # A wrapper's span repeats the calls of the provider's spans within it, but not those of an agent in a tool.
     outer = {span.id for key in calls for span in _until_a_tool(ancestors[key], spans[key])}
@@ -71,8 +75,16 @@ def calls_in(parts: Sequence[Span], name: str | None, note: Note, where: str) ->
         call.id = span.trace if span.container != "spans" else call.session
         call.is_call, call.is_held = True, call.is_held or session in conversations
         call.task, call.reward, call.results = name_in(trace, "task_id", "metadata.task_id"), reward, results[key]
-        call.receipt = span.receipt
+        call.receipt, call.within = span.receipt, next((each.id for each in lineage if each.kind == "tool"), "")
+        if call.is_piece and len(lineage) > 1:
+            call.system = call.system or first(unpacked(lineage[1].input), "system")
         yield call
+
+
+def tool_runs(parts: Sequence[Span]) -> list[ToolRun]:
+    """In order. A tool's span within another's is a second tracer's, or the tool's own doing."""
+    tools = {span.id: span for span in parts if span.kind == "tool"}
+    return [run_of(span) for span in sorted(tools.values(), key=lambda span: span.start) if span.parent not in tools]
 
 
 def _merged(parts: Sequence[Span]) -> dict[str, Span]:
@@ -104,6 +116,9 @@ def _call(span: Span, name: str | None) -> Transcript | None:
     """What the platform shows, completed from the attributes."""
     if span.kind == "tool":
         return None
+    if span.name == _TURN_IN_PIECES and span.output is not None:
+        shown = first(unpacked(span.input), "messages") or unpacked(span.input) or []
+        return Transcript([*filter(is_message, _flat(shown) if shown else ())], span.output, is_piece=True)
     found = _found(span)
     named = {each.title for each in dialects(name)}
     sources = [(call, title) for call, title in found if title in named]
@@ -169,22 +184,19 @@ def _until_a_tool(ancestors: list[Span], span: Span) -> Iterator[Span]:
         yield ancestor
 
 
-def _results(spans: dict[str, Span], calls: set[str]) -> dict[str, list[dict[str, Any]]]:
+def _results(spans: dict[str, Span], calls: set[str]) -> dict[str, list[ToolRun]]:
     """For each call, what the tool spans returned that began after it, beside it or within it."""
-    results: dict[str, list[dict[str, Any]]] = {key: [] for key in calls}
+    results: dict[str, list[ToolRun]] = {key: [] for key in calls}
     latest: dict[str, str] = {}  # the last call within each span
     for key, span in spans.items():
-        if key not in calls and span.kind != "tool":
+        is_run = span.kind == "tool" and not (span.parent in spans and spans[span.parent].kind == "tool")
+        if key not in calls and not is_run:
             continue
         lineage = [key, *(each.id for each in _until_a_tool(_ancestors(span, spans), span)), ""]
         if key in calls:
             latest |= dict.fromkeys(lineage, key)
         elif call := next(filter(None, map(latest.get, lineage)), None):
-            content = span.output if span.output is not None else first(span.attributes, *_RESULTS)
-            result = {"call_id": first(span.attributes, *_CALL_IDS), "name": first(span.attributes, *_TOOL_NAMES)}
-            results[call].append(
-                result | {"name": result["name"] or span.name, "content": content, "failed": span.failed}
-            )
+            results[call].append(run_of(span))
     return results
 
 
