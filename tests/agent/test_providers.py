@@ -10,7 +10,8 @@ from nextmove import Agent, Call, Completion, Escalate, Narrow, OpenAILLM, Reply
 from nextmove.conversation.events import REPLY
 from tests.support import upstream as mock
 from tests.support.forecasts import told_gate
-from tests.support.scripted import NAMES, ScriptedGate, calls, says, shown
+from tests.support.logged import actions, read
+from tests.support.scripted import CATALOG, NAMES, ScriptedGate, calls, says, shown
 from tests.support.upstream_apis import CACHED, OUTPUT, PROMPT
 
 REQUEST = [{"role": "user", "content": "Please renew Emma. My card number is 12345."}]
@@ -102,6 +103,14 @@ def test_the_cost_counts_cached_tokens_at_the_listed_prices(upstream, desk, api)
     run = Agent(ScriptedGate(), desk.functions, upstream.llm("gpt-4o", api=api)).run(REQUEST)
     assert (run.input_tokens, run.cached_tokens) == (5 * PROMPT, 5 * CACHED)
     assert run.cost == pytest.approx(5 * ((PROMPT - CACHED) * 2.5 + CACHED * 1.25 + OUTPUT * 10) / 1e6)
+
+
+def test_a_real_gate_reads_and_logs_a_history_with_responses_items(upstream, desk, tmp_path):
+    gate = told_gate(lambda events: LOANS if len(events) == 2 else {REPLY: 0.5}, CATALOG, log=tmp_path / "log")
+    llm = upstream.llm("new", api="responses", options={"reasoning_effort": "low"})
+    run = Agent(gate, desk.functions, llm).run(REQUEST)
+    assert [step.by for step in run.steps] == ["strong", "gate", "strong", "strong", "strong"]
+    assert actions(*read(tmp_path / "log")) == ["find_member", "search_catalog", "renew_loan", REPLY]
 
 
 def test_a_completion_still_unpacks_into_three():

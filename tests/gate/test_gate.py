@@ -103,6 +103,7 @@ def test_a_server_in_shadow_mode_withholds_audits_and_counts(gated, states, resu
         assert "changed since training" in sent["withheld"]["reason"]
     assert f'nextmove_gate_results_total{{result="call",tool="{call.tool}",withheld="true"}}' in metrics
     assert {"nextmove_audited_calls 1.0", "nextmove_live_risk 1.0", "nextmove_drifted 0.0"} <= {*metrics.splitlines()}
+    assert f"{call.tool} has changed since" in "".join(server.log)
     first = records(path, "jev.decision")[0]
     assert (first["sampled"], first["gate"]["result"]) == (True, "call")
     assert path.with_name("asked.jsonl.key").exists()

@@ -18,6 +18,7 @@ from nextmove.bench.world.world import World
 from nextmove.conversation import openai_chat
 from nextmove.conversation.events import Tool
 from nextmove.conversation.tools import openai_tool
+from nextmove.cost import Usage
 from nextmove.errors import NextmoveError
 
 ESCALATE = Tool("escalate", "Hand this step to a stronger model. Call it whenever you are unsure of the next step.")
@@ -27,18 +28,20 @@ _PRICES = ("input_price", "output_price")
 class CachedLLM:
     def __init__(self, llm: OpenAILLM, folder: Path, identity: list[Any], world: World) -> None:
         self._llm, self._folder, self._identity, self._world = llm, folder, identity, world
-        self.input_price, self.output_price = llm.input_price, llm.output_price
+        self.prices, self.input_price, self.output_price = llm.prices, llm.input_price, llm.output_price
 
     def complete(self, messages: list[Message], tools: list[dict[str, Any]], /) -> Completion:
         # Events have no call ids, which differ from run to run. Each trial is a new sample, or retries would be futile.
         request = json.dumps([self._identity, self._world.trial, openai_chat.events(messages), tools])
         file = self._folder / f"{sha256(request.encode()).hexdigest()}.json"
         with suppress(FileNotFoundError, ValueError, TypeError):  # a damaged reply is asked for again
-            return Completion(**json.loads(file.read_bytes()))
-        completion = self._llm.complete(messages, tools)
+            kept = json.loads(file.read_bytes())
+            return Completion(**kept | {"usage": Usage(**kept["usage"]) if "usage" in kept else None})
+        if (completion := self._llm.complete(messages, tools)).cut:
+            return completion
         self._folder.mkdir(exist_ok=True)
         draft = file.with_suffix(f".{os.getpid()}")
-        draft.write_text(json.dumps(completion._asdict()))
+        draft.write_text(json.dumps(completion._asdict() | {"usage": vars(completion.usage)}))
         draft.replace(file)
         return completion
 

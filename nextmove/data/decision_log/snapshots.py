@@ -30,10 +30,6 @@ class Snapshot(NamedTuple):
     def task(self) -> str:
         return task_of(event for event, _ in self.entries)
 
-    @property
-    def request(self) -> str:
-        return self.task
-
 
 def snapshot_of(state: State) -> Snapshot:
     return Snapshot(_entries(state.events, state.joined), state.ordered)

@@ -1,7 +1,9 @@
 """The gate's result for a request in Jev's form, and what a remote `Gate` needs to decide by itself."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from nextmove.conversation.events import REPLY, Event, Tool
@@ -15,6 +17,8 @@ from nextmove.gate.rules import strays
 from nextmove.gate.wanting import likeliest_reads
 from nextmove.model.engine import Engine
 from nextmove.model.questions import Answer, Question
+
+logger = logging.getLogger("nextmove")
 
 SENT = ("risk", "write_risk", "thresholds", "rules", "goal")  # of the manifest's `gate`, in `x_policy`
 
@@ -31,9 +35,17 @@ def answer_and_gate(
     names = [name for name in scored.probabilities if name != REPLY]
     tools = {name: _as_listed(backend.known.get(name), listed.get(name)) or Tool(name) for name in names}
     forecast = backend.completed(state, tools.values(), scored)
+    for name in forecast.unfamiliar.keys() & backend.known.keys():
+        _warn_of_change(engine.name, name)
     if fill:
         answers[scored.question] |= _for_a_gate(forecast, state.events, tools)
     return answers, Decider(backend).result(state, tools.values(), forecast)
+
+
+@lru_cache(4096)
+def _warn_of_change(model: str, tool: str) -> None:
+    """Once for each. Only the model's own names are logged, as a caller can write any."""
+    logger.warning("%s has changed since %s was trained, so the gate does not call it. Train again.", tool, model)
 
 
 def _as_listed(known: Tool | None, listed: Tool | None) -> Tool | None:
