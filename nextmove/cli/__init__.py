@@ -6,7 +6,20 @@ import sys
 from collections.abc import Sequence
 
 from nextmove import __version__
-from nextmove.cli import bench, calibrate, check_provider, demo, evaluate, inspect, proxy, serve, simulate, train
+from nextmove.cli import (
+    bench,
+    calibrate,
+    check_provider,
+    demo,
+    evaluate,
+    inspect,
+    proxy,
+    restore,
+    serve,
+    simulate,
+    status,
+    train,
+)
 from nextmove.cli.parser import Parser
 from nextmove.console import escape_what_the_console_lacks, log_to_stderr, printable
 from nextmove.data.files.containers import find_files
@@ -18,6 +31,8 @@ _COMMANDS = (
     calibrate,
     evaluate,
     proxy,
+    status,
+    restore,
     check_provider,
     serve,
     demo,

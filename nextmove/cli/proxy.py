@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from nextmove.cli import flags
+from nextmove.cli import flags, learning
 from nextmove.cli.parser import Arguments, Commands, Parser, add_command
 from nextmove.conversation.apis.repairs import PROVIDERS
 from nextmove.serve.proxy.settings import Settings
@@ -24,6 +24,7 @@ def add(commands: Commands) -> None:
     add("--timeout", metavar="SECONDS", type=flags.between(float, 0.001, 600), default=usual.timeout, help=about)
     about = "forward a larger request unread (default: %(default)s)"
     add("--max-body", metavar="MIB", type=flags.between(int, 1, 1024), default=usual.max_body >> 20, help=about)
+    learning.add_flags(parser)
     parser.read_environment()
 
 
@@ -34,10 +35,9 @@ def upstream_flags(parser: Parser) -> None:
 
 
 def _proxy(arguments: Arguments) -> None:
-    from nextmove.serve.proxy.fixed import Fixed
     from nextmove.serve.proxy.run import run_proxy
 
     key = os.environ.get("NEXTMOVE_API_KEY") if arguments.api_key is None else arguments.api_key
     same = {name: getattr(arguments, name) for name in ("upstream", "host", "port", "mode", "timeout", "provider")}
     settings = Settings(max_body=arguments.max_body << 20, key=key, **same)
-    run_proxy(settings, lambda: Fixed(arguments.model, arguments.tools, arguments.allow_writes))
+    run_proxy(settings, lambda: learning.open_steward(arguments))

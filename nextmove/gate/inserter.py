@@ -4,10 +4,10 @@ import logging
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from nextmove.conversation.events import Event
+from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.states import State
 from nextmove.data.catalogs import Given
 from nextmove.data.tool_files import ToolFiles
@@ -40,7 +40,7 @@ class Inserter:
         if self._is_idle:
             return Escalate(reason="the model has no thresholds")
         own = _own_names([tool.name for tool in request.tools], self._known)
-        reads = self._reads(own)
+        reads = reads_among([*own], self._given, self._known)
         if not reads and not self._writes:
             return Escalate(reason="no tool of the request is known to be a read")
         tools = [replace(tool, name=own[tool.name], read_only=tool.name in reads) for tool in request.tools]
@@ -52,10 +52,13 @@ class Inserter:
         refusal = request.refusal(call) if call.tool in reads or self._writes else "writes are left to the LLM"
         return Escalate(reason=refusal, confidence=call.confidence) if refusal else call
 
-    def _reads(self, own: dict[str, str]) -> set[str]:
-        given = {name: listed.tool for name, listed in self._given.match({*own, *own.values()}).items()}
-        hints = ((sent, given.get(sent) or given.get(name) or self._known.get(name)) for sent, name in own.items())
-        return {sent for sent, tool in hints if tool and tool.read_only}
+
+def reads_among(names: Sequence[str], given: Given, known: Mapping[str, Tool]) -> set[str]:
+    """Which of a request's tools only read, by what is given or else by a model's own tools."""
+    own = _own_names(names, known)
+    listed = {name: each.tool for name, each in given.match({*own, *own.values()}).items()}
+    hints = ((sent, listed.get(sent) or listed.get(name) or known.get(name)) for sent, name in own.items())
+    return {sent for sent, tool in hints if tool and tool.read_only}
 
 
 def _own_names(sent: Sequence[str], known: Collection[str]) -> dict[str, str]:

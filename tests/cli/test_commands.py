@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 
 import httpx
@@ -36,6 +37,9 @@ def test_the_demo_runs_every_stage(tiny_encoder):
     assert result.returncode == 0, result.stderr
     for line in ("synthetic", "Held out", "Saved the new temperatures", "TF-IDF", '"x_calibrated": true'):
         assert line in result.stdout
+    assert re.fullmatch(
+        r"The proxy saved [1-9]\d*% of the LLM's turns, and [1-9]\d*% of its bill.", result.stdout.splitlines()[-1]
+    )
 
 
 def test_the_speed_benchmark_reports_every_ratio(folder, tmp_path, new_log):

@@ -1,12 +1,13 @@
 """`nextmove bench`, one module a benchmark."""
 
-from nextmove.cli.bench import load, paper, speed, transfer, world
+from nextmove.cli.bench import load, paper, proxy, speed, transfer, world
 from nextmove.cli.parser import Commands
 
 _BENCHMARKS = (
     speed,
     world,
     load,
+    proxy,
     transfer,
     paper,
 )

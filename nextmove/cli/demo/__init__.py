@@ -5,7 +5,7 @@ from nextmove.cli.parser import Arguments, Commands, add_command
 
 
 def add(commands: Commands) -> None:
-    summary = "train, calibrate, evaluate, serve and ask one question"
+    summary = "train, calibrate, evaluate, serve, and answer an agent through the proxy"
     add_command(commands, "demo", _demo, summary, flags.any_logs, flags.reading, flags.encoder, flags.device)
 
 

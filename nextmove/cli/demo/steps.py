@@ -1,4 +1,4 @@
-"""The whole job in one go: train, calibrate, evaluate, serve and ask."""
+"""The whole job in one go: train, calibrate, evaluate, serve and ask, and answer an agent through the proxy."""
 
 import json
 import random
@@ -10,7 +10,10 @@ from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from nextmove.bench.proxy.run import proxied
 from nextmove.calibrate import calibrate
+from nextmove.calibration.promise import Wishes
+from nextmove.cli.bench.proxy import print_replay
 from nextmove.cli.figures import print_calibration, print_evaluation, print_training
 from nextmove.conversation.states import chat_state
 from nextmove.data.logs import MIN_TASKS, iter_episodes, read_logs
@@ -39,17 +42,20 @@ def demo(paths: Sequence[Path], settings: Settings, simulate: Callable[[Path, in
             simulate(paths[0], _SIMULATED_RUNS)
         training, calibration, test = _split(paths, settings, folder)
         model = folder / "model"
+        print("The demo's model is not kept. For one that is: nextmove train LOGS --goal cost --out MODEL")
 
         print("\n1. Train", flush=True)
         if manifest := train([training], model, replace(settings, tools=None, options=DEFAULTS)):
             print_training(manifest, model)
-        print("\n2. Calibrate on other tasks", flush=True)
-        print_calibration(calibrate(model, [calibration], None, settings.device, DEFAULT_LIMITS, strict=False))
+        print("\n2. Calibrate on other tasks, with --goal cost", flush=True)
+        wishes = Wishes(goal="cost")
+        print_calibration(calibrate(model, [calibration], None, settings.device, DEFAULT_LIMITS, False, wishes))
         print("\n3. Evaluate on yet other tasks", flush=True)
         print_evaluation(evaluate(model, [test], None, settings.device))
         print("\n4. Serve, and ask", flush=True)
         _ask(model, test, settings.device)
-    print("\nThe demo's model is not kept. For one that is: nextmove train LOGS --out MODEL")
+        print("\n5. Put the proxy between an agent and its LLM", flush=True)
+        _proxy(model, test)
 
 
 def _split(paths: Sequence[Path], settings: Settings, folder: Path) -> list[Path]:
@@ -92,3 +98,16 @@ def _ask(model: Path, log: Path, device: str) -> None:
             answer["probabilities"] = dict(Counter(shares).most_common(_SHOWN))
     print(json.dumps(response, indent=1))
     print(f"Only the {_SHOWN} likeliest options are shown. The logged agent chose {decision.action}.")
+
+
+def _proxy(model: Path, log: Path) -> None:
+    print("The agent plays the test episodes over HTTP, and their logged turns stand in for its LLM.")
+    with proxied(model) as client:
+        result = client.replay([*iter_episodes([log])])
+        agents = client.status()["agents"]
+    for call in [call for agent in agents for call in agent["latest_calls"]][:_SHOWN]:
+        print(f"  The proxy answered: {call['tool']} {call['arguments']}")
+    print_replay(result)
+    print(
+        f"The proxy saved {result['turns_saved']:.0%} of the LLM's turns, and {result['bill_saved']:.0%} of its bill."
+    )

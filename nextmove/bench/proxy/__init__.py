@@ -1,0 +1,1 @@
+"""Logs replayed through the proxy over HTTP, with the logged agent as its upstream."""

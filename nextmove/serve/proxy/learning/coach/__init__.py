@@ -1,0 +1,1 @@
+"""The work in the background: training, trying, promoting and withdrawing models."""

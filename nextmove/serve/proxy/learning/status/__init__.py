@@ -1,0 +1,1 @@
+"""What the ledger says, for `nextmove status`, the page and Prometheus."""

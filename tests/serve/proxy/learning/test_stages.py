@@ -1,0 +1,176 @@
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from nextmove.conversation.events import Tool
+from nextmove.data.synthetic import TOOLS
+from nextmove.errors import NextmoveError
+from nextmove.model.folder import read_manifest
+from nextmove.serve.proxy.learning.ledger.models import MODELS, restore
+from tests.serve.proxy.learning.conftest import with_threshold
+from tests.serve.proxy.learning.rig import InlineJob
+
+
+def without_calls(episodes):
+    """An agent that has stopped using its tools."""
+    return [replace(each, events=tuple(event for event in each.events if event.kind != "call")) for each in episodes]
+
+
+@pytest.fixture
+def promoted(start, eager, traffic):
+    rig = start(eager)
+    rig.feed(traffic[:24])
+    assert rig.settle()["stage"] == "answering"
+    return rig
+
+
+def test_it_trains_with_enough_tasks_and_answers_after_a_trial_on_others(start, eager, traffic):
+    rig = start(eager)
+    assert not rig.feed(traffic[:23])["calls"]
+    agent = rig.settle()
+    assert (agent["stage"], agent["waiting_for"]) == ("recording", "More tasks: it has 23 of the 24 that it trains on.")
+
+    assert not rig.feed(traffic[23:24])["calls"]
+    agent = rig.settle()
+    assert (agent["stage"], agent["model"], agent["audits"]["episodes"]) == ("answering", read_manifest(eager).name, 6)
+    assert [each.events for each in InlineJob.logs[0]] == [each.events for each in traffic[:18]]
+    assert [tool.read_only for tool in sorted(InlineJob.logs[0][0].tools, key=TOOLS.index)] == [1, 1, 1, 0, 0, 0]
+
+    counts = rig.feed(traffic[24:34])
+    assert counts["calls"] == rig.agents[0]["turns_answered"] > 10 and not counts["wrong_writes"]
+    assert rig.agents[0]["saving"]["audited"] and rig.agents[0]["saving"]["dollars"]["interval"][0] > 0
+
+
+def test_a_model_that_does_not_pay_stays_in_shadow(start, eager, traffic):
+    rig = start(eager)
+    rig.feed([*traffic[:18], *without_calls(traffic[18:24])])
+    agent = rig.settle()
+    assert agent["stage"] == "shadow" and "100% of its calls would have been needless" in agent["waiting_for"]
+    assert not rig.feed(traffic[24:28])["calls"]
+
+
+def test_it_never_learns_from_an_episode_that_it_acted_in(start, eager, traffic):
+    rig = start(eager, model=eager, audit_rate=0.5)
+    assert rig.feed(traffic[:80])["calls"]
+    rig.settle()
+    gated = {str(row["id"]) for row in rig.ledger.rows("SELECT id FROM episodes WHERE answered")}
+    assert len(gated) > 20 and InlineJob.logs[0] and gated.isdisjoint(each.id for each in InlineJob.logs[0])
+
+
+@pytest.mark.parametrize("cause", ["the upstream model changed", "the tools changed"])
+def test_a_change_goes_back_to_shadow_until_the_model_pays_there_too(promoted, traffic, cause):
+    def feed(episodes):
+        if cause == "the tools changed":
+            return promoted.feed(replace(each, tools=(*TOOLS, Tool("pay_fine"))) for each in episodes)
+        return promoted.feed(episodes, model="gpt-5")
+
+    assert not feed(traffic[24:27])["calls"]
+    agent = promoted.settle()
+    assert (agent["stage"], agent["cause"]) == ("shadow", cause)
+    assert promoted.feed(traffic[27:29])["calls"]  # the old setup goes on
+    assert not feed(traffic[29:33])["calls"]
+    assert promoted.settle()["stage"] == "answering" and feed(traffic[33:35])["calls"]
+
+
+def test_drift_goes_back_to_shadow_and_only_later_traffic_ends_it(start, eager, traffic):
+    rig = start(model=eager, audit_rate=1)
+    rig.feed(traffic[:12])
+    assert rig.settle()["stage"] == "answering"
+    rig.feed(without_calls(traffic[12:20]))
+    agent = rig.settle()
+    assert agent["stage"] == "shadow" and agent["cause"].startswith("drift")
+    rig.feed(traffic[20:27])
+    assert rig.settle()["stage"] == "answering"
+
+
+def test_a_better_model_takes_over_and_restore_brings_the_other_back(start, folder, eager, traffic, tmp_path):
+    timid = with_threshold(folder, tmp_path / "timid", 1.0)
+    names = [read_manifest(each).name for each in (timid, eager)]
+    rig = start(eager, model=timid, audit_rate=1)
+    with pytest.raises(NextmoveError, match="no agent has a previous model"):
+        restore(rig.options.folder, None)
+    rig.feed(traffic[:24])
+    agent = rig.settle()
+    assert [agent["previous_model"], agent["model"]] == names
+    for name in names:  # the second time undoes the first
+        assert restore(rig.options.folder, None) == (agent["id"], name)
+        assert rig.settle()["model"] == name
+
+
+def test_a_model_that_saves_no_more_does_not_take_over(start, eager, traffic):
+    rig = start(eager, model=eager, audit_rate=1)
+    rig.feed(traffic[:24])
+    assert rig.settle()["previous_model"] is None and len(InlineJob.logs) == 1
+
+
+def test_with_no_hints_it_guesses_and_waits_for_a_person(start, eager, traffic):
+    rig = start(eager, tools=None)
+    rig.feed(traffic[:24])
+    agent = rig.settle()
+    (file,) = rig.options.folder.glob("tools-*.json")
+    guesses = json.loads(file.read_text())
+    reads = [tool["name"] for tool in guesses["tools"] if tool["annotations"]["readOnlyHint"]]
+    assert reads == ["find_member", "list_loans", "search_catalog"]
+    assert agent["stage"] == "recording" and str(file) in agent["waiting_for"] and not InlineJob.logs
+
+    file.write_text("{ being edited")
+    assert str(file) in rig.settle()["waiting_for"] and file.read_text() == "{ being edited"
+    file.write_text(json.dumps(guesses | {"confirmed": True}))
+    assert rig.settle()["stage"] == "answering" and rig.feed(traffic[24:26])["calls"]
+
+    for tool in guesses["tools"]:
+        tool["annotations"]["readOnlyHint"] = False
+    file.write_text(json.dumps(guesses | {"confirmed": True}))
+    rig.settle()
+    assert not rig.feed(traffic[26:28])["calls"]
+
+
+def test_another_agent_in_the_folder_has_its_own_stage(promoted, traffic):
+    other = (Tool("get_weather"), Tool("book_trip"))
+    assert not promoted.feed(replace(each, tools=other) for each in without_calls(traffic[24:27]))["calls"]
+    promoted.settle()
+    assert [agent["stage"] for agent in promoted.agents] == ["answering", "recording"]
+
+
+def test_shadow_mode_tries_a_model_and_never_answers(start, eager, traffic):
+    rig = start(eager, mode="shadow")
+    rig.feed(traffic[:24])
+    agent = rig.settle()
+    assert agent["stage"] == "shadow" and "The model pays" in agent["waiting_for"] and agent["model"] is None
+    assert agent["audits"]["bill_saved"]["interval"][0] > 0
+
+
+def test_a_broken_trainer_is_reported_and_not_run_again_at_once(start, traffic):
+    rig = start(trains=None)
+    rig.feed(traffic[:24])
+    agent = rig.settle()
+    assert agent["stage"] == "recording" and "out of memory" in agent["waiting_for"]
+    assert rig.ledger.value("SELECT failures FROM agents") == 1
+
+
+def test_a_second_replica_answers_with_the_leaders_model_and_takes_over_from_it(promoted, start, eager, traffic):
+    replica = start(eager)
+    assert replica.feed(traffic[24:26])["calls"]
+    stray = shutil.copytree(eager, replica.options.folder / MODELS / "learned-before-a-crash")
+    replica.settle()
+    assert stray.exists()
+    promoted.learner._coach.close()
+    assert replica.settle()["stage"] == "answering" and not stray.exists()
+
+
+def test_a_damaged_model_forwards_and_says_so(promoted, start, traffic):
+    (manifest,) = promoted.options.folder.glob(f"{MODELS}/*/model.json")
+    manifest.write_text("{}")
+    promoted.learner._coach.close()
+    restarted = start()
+    assert not restarted.feed(traffic[24:26])["calls"]
+    assert "damaged" in restarted.settle()["waiting_for"]
+
+
+def test_without_a_folder_it_answers_and_audits_in_memory(start, eager, traffic):
+    rig = start(folder=None, model=eager, audit_rate=0.5)
+    counts, agent = rig.feed(traffic[:40]), rig.settle()
+    assert agent["stage"] == "answering" and agent["turns_answered"] == counts["calls"] > 0
+    assert 10 < agent["audits"]["episodes"] < 30 and agent["saving"]["audited"]
