@@ -4,7 +4,7 @@ import copy
 import json
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from nextmove.model.arguments.filler import Choices, Weights, encoded
 from nextmove.model.arguments.parameters import Form, Habits, form_of
 from nextmove.model.arguments.wider import identity
 from nextmove.model.arrays import Floats, Ints
+from nextmove.model.words import stems
 from nextmove.training.examples import FOLDS
 
 _PENALTY = 0.3
@@ -45,7 +46,8 @@ def fit_arguments(
 ) -> Weights:
     """With a `start`, the penalty pulls towards its weights, so that what it knew is kept."""
     habits = _habits((episode for episode in logs if episode.successful), start)
-    return fit_weights(spread_over_tasks(logs, _MOST_DECISIONS, seed), habits, folds, seed, start)
+    sample = [*spread_over_tasks(logs, _MOST_DECISIONS, seed)]
+    return fit_weights(sample, habits, folds, seed, start, private=_rare_words(sample))
 
 
 def fit_weights(
@@ -55,9 +57,11 @@ def fit_weights(
     seed: int,
     start: Weights | None = None,
     penalty: float = _PENALTY,
+    private: Container[str] = (),
 ) -> Weights:
+    """No feature is kept that holds one of the `private` words."""
     choices, rng = Choices(habits), random.Random(seed)
-    rows = [row for episode in episodes for row in _rows(episode, choices, rng)]
+    rows = [row for episode in episodes for row in _rows(episode, choices, rng, private)]
     features = _shared_features(rows) if start is None else np.union1d(_shared_features(rows), start.features)
     weights = np.zeros((len(features), FOLDS), np.float32)
     if start is not None:
@@ -112,7 +116,16 @@ def _is_own(value: Any, said: str) -> bool:
     return all(len(text) <= _SHORT or text.lower() not in said for text in scalars(value))
 
 
-def _rows(episode: Episode, choices: Choices, rng: random.Random) -> Iterator[_Row]:
+def _rare_words(episodes: Iterable[Episode]) -> set[str]:
+    """Anyone can test a guess against a hash, so a folder keeps no word of a user's that few tasks have."""
+    by_task = defaultdict[str, set[str]](set)
+    for episode in episodes:
+        by_task[episode.task].update(*(stems(event.text) for event in episode.events if event.kind == "user"))
+    spread = Counter(word for words in by_task.values() for word in words)
+    return {word for word, tasks in spread.items() if tasks < min(max(len(by_task) ** 0.5, 3), 20)}
+
+
+def _rows(episode: Episode, choices: Choices, rng: random.Random, private: Container[str]) -> Iterator[_Row]:
     for position, tool, arguments in _calls(episode):
         chosen: dict[str, Any] = {}
         for parameter, offers in choices.of(episode.events[:position], tool, chosen):
@@ -122,11 +135,20 @@ def _rows(episode: Episode, choices: Choices, rng: random.Random) -> Iterator[_R
             special = [each for each in offers if isinstance(each.value, Special)]
             plain = [each for each in offers if not isinstance(each.value, Special)]
             rivals = rng.sample(plain, min(len(plain), _MOST_RIVALS))
-            kept = [right, *special, *rivals]
+            # A feature that quotes a word ends with it.
+            kept = [
+                each._replace(features=[it for it in each.features if it[it.rfind(" ") + 1 :] not in private])
+                for each in (right, *special, *rivals)
+            ]
             codes, owners = encoded(tool.name, name, kept)
             offsets = np.zeros(len(kept), np.float32)
             offsets[1 + len(special) :] = np.log(len(plain) / len(rivals)) if rivals else 0
-            yield _Row(episode.task, codes[np.argsort(owners, kind="stable")], np.bincount(owners), offsets)
+            yield _Row(
+                episode.task,
+                codes[np.argsort(owners, kind="stable")],
+                np.bincount(owners, minlength=len(kept)),
+                offsets,
+            )
             if truth is not Special.OMITTED:
                 chosen[name] = truth
 

@@ -19,7 +19,7 @@ from nextmove.model.arguments.mentions import Values, read_values
 from nextmove.model.arguments.parameters import Habits, Parameter, parameters_of
 from nextmove.model.arguments.spellings import Spellings, read_spellings
 from nextmove.model.arguments.wider import WiderScene, window
-from nextmove.model.arrays import Floats, Ints, softmax
+from nextmove.model.arrays import Floats, Ints, places_in, softmax
 from nextmove.model.cache import Cache
 from nextmove.model.words import hashed, readable
 
@@ -121,9 +121,8 @@ class Filler:
 
     def _logits(self, tool: Tool, name: str, offers: list[Offer]) -> Floats:
         codes, owners = encoded(tool.name, name, offers)
-        rows = np.searchsorted(self._features, codes) % len(self._features)
-        scores = self._weights[rows] * (self._features[rows] == codes)
-        return np.bincount(owners, scores, len(offers)).astype(np.float32)
+        rows, known = places_in(self._features, codes)
+        return np.bincount(owners[known], self._weights[rows[known]], len(offers)).astype(np.float32)
 
 
 def fill_nothing(_: Sequence[Event], tool: Tool) -> Filling | None:

@@ -37,6 +37,7 @@ class Parameter(NamedTuple):
     habits: Sequence[Any] = ()
     documented: Sequence[tuple[Any, str]] = ()  # values in the schema, each with where it stands
     description: str = ""
+    examples: frozenset[str] = frozenset()  # the rough shapes of the documented values
 
     @property
     def words(self) -> frozenset[str]:
@@ -89,7 +90,9 @@ def _described(name: str, schema: Any, tool: Tool, habits: Habits, optional: boo
     documented += [(about["default"], "default")] if "default" in about else []
     forms = habits.forms.get(name) or _forms(about, tool)
     own = (habits.values or {}).get(tool.name, {}).get(name, ())
-    return Parameter(name, forms, closed_values(schema, tool), optional, within, own, documented, description.lower())
+    examples = frozenset(rough_shape(value) for value, _ in documented if isinstance(value, str))
+    closed = closed_values(schema, tool)
+    return Parameter(name, forms, closed, optional, within, own, documented, description.lower(), examples)
 
 
 def _forms(schema: dict[str, Any], tool: Tool) -> list[Form]:

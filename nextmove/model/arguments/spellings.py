@@ -77,12 +77,12 @@ def _spans(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
     left = _MOST_WORDS
     for clause in _CLAUSE.findall(text):
         words = ["", *clause.split()[:left], ""]
-        left -= len(words) - 2
+        left, stemmed = left - (len(words) - 2), [[*stems(word), ""][0] for word in words]
         for start in range(1, len(words) - 1):
             for end in range(start + 1, min(start + _LONGEST_SPAN + 1, len(words))):
                 span = " ".join(words[start:end])
-                edges = (words[start - 1], words[start], words[end - 1], words[end])
-                tags = (f"span {end - start}", *(f"span {at} {word.lower()[:6]}" for at, word in enumerate(edges)))
+                edges = (stemmed[start - 1], stemmed[start], stemmed[end - 1], stemmed[end])
+                tags = (f"span {end - start}", *(f"span {at} {word}" for at, word in enumerate(edges)))
                 if end - start > 1:
                     yield span, tags
                 if span != span.lower():

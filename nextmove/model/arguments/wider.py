@@ -7,7 +7,7 @@ from typing import Any
 
 from nextmove.conversation.events import Event
 from nextmove.model.arguments.facts import Mentions, Offer, Scene, Special, overlap
-from nextmove.model.arguments.mentions import Values, rough_shape
+from nextmove.model.arguments.mentions import Mention, Values, rough_shape
 from nextmove.model.arguments.parameters import ANY_SHAPE, LIST, Form, Parameter, form_of, name_stems
 from nextmove.model.arguments.spellings import Spellings
 from nextmove.model.words import shape
@@ -38,6 +38,8 @@ class WiderScene(Scene):
                 offers[key].features.extend(features)
             elif not parameter.closed:
                 offers[key] = Offer(value, ["worked out", *features], copied=False)
+        if parameter.optional:
+            offers[Special.OMITTED].features.append(f"omitted after {min(len(chosen), 2)}")
         if self._own:
             last = self._own[-1]
             alike = [call for call in self._own if all(call.get(key) == value for key, value in chosen.items())]
@@ -54,7 +56,9 @@ class WiderScene(Scene):
         for value in parameter.habits:
             yield value, ("habit", f"is {value}", *self._closed(value).features)
         for value, source in parameter.documented:
-            yield value, (source, f"{source} {parameter.optional}", *self._closed(value).features[1:5])
+            standing = f"{source} {min(len(parameter.documented), 3)} {str(value).isalpha()}"
+            named = self._closed(value).features[1:5]
+            yield value, (source, standing, f"{source} {parameter.optional}", *(f"{source} {each}" for each in named))
         for age, call in enumerate(call for call in reversed(self._calls[-6:]) if name in call.passed):
             if not call.failed:
                 yield call.passed[name], (f"given {min(age, 2)} {call.event.tool == self._tool}",)
@@ -117,15 +121,17 @@ class WiderScene(Scene):
                     mentions.setdefault(mention.value, []).append((place, mention))
         if len(mentions) <= _MOST:
             return mentions
-
-        def promise(value: str) -> tuple[float, int]:
-            (first, mention), last = mentions[value][0], mentions[value][-1][0]
-            plain = mention.tags[0].endswith("token") and value.isalpha() and value.islower()
-            by_user = self._readings[first].event.kind == "user"
-            return overlap(self._parameter.words, name_stems(mention.key)) + 2.5 * by_user - 2 * plain, last
-
-        kept = set(nlargest(_MOST, mentions, key=promise))
+        kept = set(nlargest(_MOST, mentions, key=lambda value: self._promise(mentions[value])))
         return {value: found for value, found in mentions.items() if value in kept}
+
+    def _promise(self, found: Sequence[tuple[int, Mention]]) -> tuple[float, int]:
+        (first, mention), parameter = found[0], self._parameter
+        kind, value = self._readings[first].event.kind, mention.value
+        keyed = max(_fit(parameter.words, name_stems(each.key)) for _, each in (found[0], found[-1]))
+        offered = kind == "user" or (kind == "call" and not mention.key)
+        plain = mention.tags[0].endswith("token") and value.isalpha()
+        alike = bool(parameter.examples) and rough_shape(value) in parameter.examples
+        return keyed + 2.5 * offered - (2 if value.islower() else 1) * plain + 2 * alike, found[-1][0]
 
     def _features(self, name: str, mentions: Mentions, taken: set[str]) -> dict[str, list[str]]:
         """With those that carry over to a parameter that training never saw."""
@@ -133,12 +139,16 @@ class WiderScene(Scene):
         cues = {f"{cue} {word}" for word in parameter.words for cue in ("after", "soon after")}
         examples = {shape(value.lower()) for value, _ in parameter.documented if isinstance(value, str)}
         for value, found in mentions.items():
-            looks, (_, mention) = rough_shape(value), found[0]
+            looks, (place, mention) = rough_shape(value), found[0]
+            source = self._readings[place].event
             features[value] += [f"{word} looks {looks}" for word in parameter.words]
             features[value] += [
                 f"looks {looks} {mention.tags[0] if not mention.key else 'result'}",
                 f"cued {any(not cues.isdisjoint(each.tags) for _, each in found[:3])}",
-                f"like the example {shape(value.lower()) in examples if examples else None}",
+                f"like the example {bool(examples)} {looks in parameter.examples} {shape(value.lower()) in examples}",
+                f"key {_fit(parameter.words, name_stems(found[-1][1].key))} {value in self._tried}",
+                f"promise {round(self._promise(found)[0])} {value in self._tried}",
+                f"whole result {source.text == value} {overlap(parameter.words, name_stems(source.tool))}",
                 f"key in tool {overlap(name_stems(mention.key), name_stems(self._tool) | parameter.words)}",
                 f"described {value.lower() in parameter.description}",
             ]
@@ -150,3 +160,8 @@ def identity(value: Any) -> Any:
     if isinstance(value, bool | list | dict):
         return (json.dumps(value, sort_keys=True),)
     return value
+
+
+def _fit(name: frozenset[str], key: frozenset[str]) -> int:
+    """From 0 to 3. For "order id", the key "orders" fits better than "item id"."""
+    return 3 if key and key <= name else min(overlap(name, key), 1) + (name <= key)
