@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nextmove.calibration.goals import NEEDLESS, Aim, choose_goal
+from nextmove.calibration.goals import DECISIONS, NEEDLESS, Aim, choose_goal
 from nextmove.calibration.sampling import spread_over_tasks
 from nextmove.calibration.thresholds import SHORTLIST_RATE, Promise, choose_thresholds
 from nextmove.console import progress
@@ -24,8 +24,6 @@ from nextmove.model.engine import open_engine
 from nextmove.model.folder import Manifest
 
 logger = logging.getLogger("nextmove")
-
-_GOAL_DECISIONS = 1400  # enough for a small head and one threshold, and the time does not grow with the logs
 
 
 class Wishes(NamedTuple):
@@ -85,7 +83,7 @@ def with_thresholds(
             turns = [turn for it in map(rehearsal, episodes) for turn in replay(it.under(policy), it.episode)]
             gate = choose_thresholds(turns, plan.promise)
         if plan.aim:
-            sample = [*map(rehearsal, spread_over_tasks(logs, _GOAL_DECISIONS, tasks=members))]
+            sample = [*map(rehearsal, spread_over_tasks(logs, DECISIONS, tasks=members))]
             gate["goal"] = choose_goal(plan.aim, sample, Policy.stored(gate, {}))
     return replace(manifest, gate=gate)
 

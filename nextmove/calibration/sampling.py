@@ -8,7 +8,7 @@ from nextmove.data.episodes import Episode
 
 
 def spread_over_tasks(
-    episodes: Iterable[Episode], most_decisions: int, seed: int = 0, tasks: Container[str] | None = None
+    episodes: Iterable[Episode], most_decisions: float, seed: int = 0, tasks: Container[str] | None = None
 ) -> Iterator[Episode]:
     """Successful episodes, one of every task before a second of any. `episodes` is walked twice."""
     rng = random.Random(seed)

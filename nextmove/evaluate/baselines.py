@@ -82,6 +82,12 @@ class Baselines:
             for baseline, scores in self._scores(example, sorted(names)).items()
         }
 
+    def tfidf_shares(self, episode: Episode) -> dict[str, float]:
+        """The probability of each action after the episode's last event."""
+        names = {_identity(name): name for name in (REPLY, *(tool.name for tool in episode.tools))}
+        scores = self._scores(_example(episode, Decision(len(episode.events), REPLY, done=False)), [*names])["tfidf"]
+        return {name: scores.get(action, 0) / sum(scores.values()) for action, name in names.items()}
+
     def _scores(self, example: _Example, options: Sequence[int]) -> dict[str, dict[int, float]]:
         prior = self._counts.scores(example.contexts[-1:], options)
         return {

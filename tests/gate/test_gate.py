@@ -1,4 +1,4 @@
-"""From `--risk` to a gate that acts, in process, through the server and in `evaluate`."""
+"""From `--risk` or `--goal` to a gate that acts, in process, through the server and in `evaluate`."""
 
 import json
 import shutil
@@ -13,8 +13,10 @@ from nextmove import Call, Escalate, Gate, NextmoveError
 from nextmove.calibrate import calibrate
 from nextmove.calibration.promise import Wishes
 from nextmove.conversation.states import chat_state, router_state
+from nextmove.cost import chosen_prices
 from nextmove.data.logs import iter_episodes
 from nextmove.data.synthetic import TOOLS, write_synthetic_log
+from nextmove.evaluate.run import evaluate
 from nextmove.evaluate.verdict import thresholds_in_words
 from nextmove.gate.results import result_json
 from nextmove.model.folder import read_manifest
@@ -174,3 +176,30 @@ def test_impossible_wishes_change_nothing(own_folder, new_log, wishes, cause):
 def test_an_impossible_risk_is_refused_at_once(log, tmp_path, risk):
     result = run_command("train", log, "--out", tmp_path / "model", "--risk", risk)
     assert result.returncode == 2 and "--risk" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def thrifty(tmp_path_factory, folder, new_log, tools):
+    copy = shutil.copytree(folder, tmp_path_factory.mktemp("goal") / "model")
+    done = run_command("calibrate", copy, new_log, "--tools", tools, "--goal", "cost", "--device", "cpu")
+    assert "Expected saving" in done.stdout, done.stderr
+    return copy
+
+
+@pytest.mark.slow
+def test_a_goal_lowers_the_bill_of_new_tasks_with_reads_alone(thrifty, tmp_path):
+    write_synthetic_log(later := tmp_path / "later.jsonl", tasks=12, seed=7)
+    gate = evaluate(thrifty, [later], None, "cpu", prices=chosen_prices(input=2, output=10))["gate"]
+    assert gate["pays"] and gate["turns_saved"] > 0.25 and gate["needless"] < 1 / 3
+    assert gate["cost"]["with"] == pytest.approx(gate["cost"]["without"] * (1 - gate["bill_saved"]))
+    assert (gate["goal"], gate["promised_risk"], gate["wrong_calls"]["irreversible"]) == ("cost", None, 0)
+
+
+@pytest.mark.slow
+def test_a_remote_gate_follows_the_goal(thrifty, states):
+    def calls(gate):
+        return [(it.tool, it.arguments) if type(it) is Call else type(it) for it in map(gate.decide, states[:30])]
+
+    with running_server(thrifty) as server:
+        remote = calls(Gate(server.url, LISTED, timeout=60))
+    assert remote == calls(Gate(thrifty, LISTED)) and {it[0] for it in remote if it is not Escalate} == READS

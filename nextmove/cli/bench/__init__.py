@@ -1,6 +1,6 @@
 """`nextmove bench`, one module a benchmark."""
 
-from nextmove.cli.bench import load, paper, proxy, speed, transfer, world
+from nextmove.cli.bench import load, paper, proxy, savings, speed, transfer, world
 from nextmove.cli.parser import Commands
 
 _BENCHMARKS = (
@@ -10,6 +10,7 @@ _BENCHMARKS = (
     proxy,
     transfer,
     paper,
+    savings,
 )
 
 
