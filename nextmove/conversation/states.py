@@ -88,15 +88,6 @@ def _as_chat(state: Any) -> State | None:
         return None
 
 
-def as_json(state: Any) -> Any:
-    """With the `openai` client's message objects, which programs append to their messages, as dicts."""
-    if isinstance(state, dict) and "messages" in state:
-        return state | {"messages": as_json(state["messages"])}
-    if isinstance(state, list):
-        return [each.model_dump(exclude_none=True) if hasattr(each, "model_dump") else each for each in state]
-    return state
-
-
 def chat_state(
     events: Sequence[Event], joined: Container[int] = (), marks: Mapping[int, dict[str, Any]] | None = None
 ) -> dict[str, Any]:

@@ -39,18 +39,34 @@ class Inserter:
         """For a request with no obstacle. A `Call` is in the request's own spelling, and may be inserted."""
         if self._is_idle:
             return Escalate(reason="the model has no thresholds")
-        own = _own_names([tool.name for tool in request.tools], self._known)
-        reads = reads_among([*own], self._given, self._known)
-        if not reads and not self._writes:
+        respelled = Respelled(request, self._known, self._given)
+        if not (self._writes or any(tool.read_only for tool in respelled.tools)):
             return Escalate(reason="no tool of the request is known to be a read")
-        tools = [replace(tool, name=own[tool.name], read_only=tool.name in reads) for tool in request.tools]
-        events = tuple(event._replace(tool=own.get(event.tool, event.tool)) for event in request.state.events)
-        result = self._decider.decide(request.state._replace(events=events), tools)
+        result = self._decider.decide(respelled.state, respelled.tools)
         if not isinstance(result, Call):
             return result
-        call = replace(result, tool=next(sent for sent, name in own.items() if name == result.tool))
-        refusal = request.refusal(call) if call.tool in reads or self._writes else "writes are left to the LLM"
-        return Escalate(reason=refusal, confidence=call.confidence) if refusal else call
+        refusal = respelled.refusal(result, self._writes)
+        return Escalate(reason=refusal, confidence=result.confidence) if refusal else respelled.as_sent(result)
+
+
+class Respelled:
+    """A request with its tools under the names that a model or a gate knows, and with their hints."""
+
+    def __init__(self, request: Request, known: Mapping[str, Tool], given: Given) -> None:
+        self._request, self._own = request, _own_names([tool.name for tool in request.tools], known)
+        self._reads = reads_among([*self._own], given, known)
+        self.tools = [replace(it, name=self._own[it.name], read_only=it.name in self._reads) for it in request.tools]
+        self.state = request.state._replace(events=tuple(map(self.as_known, request.state.events)))
+
+    def as_known(self, event: Event) -> Event:
+        return event._replace(tool=self._own.get(event.tool, event.tool))
+
+    def as_sent(self, call: Call) -> Call:
+        return replace(call, tool=next(sent for sent, name in self._own.items() if name == call.tool))
+
+    def refusal(self, call: Call, allow_writes: bool) -> str:
+        sent = self.as_sent(call)
+        return self._request.refusal(sent) if allow_writes or sent.tool in self._reads else "writes are left to the LLM"
 
 
 def reads_among(names: Sequence[str], given: Given, known: Mapping[str, Tool]) -> set[str]:

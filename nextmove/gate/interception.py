@@ -7,32 +7,33 @@ import orjson
 
 from nextmove.conversation.apis import APIS, sse
 from nextmove.conversation.apis.api import MISSHAPEN, Json
+from nextmove.data.catalogs import Given
 from nextmove.gate.gate import Gate, decider_of, watch_of
+from nextmove.gate.inserter import Respelled
 from nextmove.gate.insertion import Request
-from nextmove.gate.objects import hinted
 from nextmove.gate.results import Call, Result, escalated
+from nextmove.gate.turns import read_turn
 
 
 class Interception:
+    """`answer` is the gate's call as a response's content type and body, or None if the request must go on."""
+
     def __init__(self, gate: Gate, request: Request, allow_writes: bool) -> None:
-        self._gate, self.request = gate, request
-        self._result = None if request.obstacle else self._decide(allow_writes)
-        self.call = self._result if isinstance(self._result, Call) else None
+        self.request, self._watch = request, watch_of(gate)
+        self.answer: tuple[str, bytes] | None = None
+        self._result: Result | None = None
         self._unread, self._events = bytearray(), list[Json]()
+        if not request.obstacle:
+            self._respelled = Respelled(request, decider_of(gate).tools, Given())
+            self._result = self._decide(gate, allow_writes)
+        if isinstance(self._result, Call):
+            with suppress(*MISSHAPEN):  # such as a number too large to be written: the LLM can still answer
+                self.answer = self._inserted(self._respelled.as_sent(self._result))
 
     @property
     def is_watched(self) -> bool:
         """Whether a log or an audit waits for this step."""
-        return self._result is not None and watch_of(self._gate) is not None
-
-    def answer(self) -> tuple[str, bytes]:
-        """The gate's call as a response's content type and body."""
-        assert self.call
-        api, body, reply = self.request.api, self.request.body, self.request.reply(self.call)
-        self._record(reply)
-        if body.get("stream"):
-            return "text/event-stream", api.framed(api.events(body, reply))
-        return "application/json", orjson.dumps(reply)
+        return self._result is not None and self._watch is not None
 
     def received(self, chunk: bytes) -> None:
         """The LLM's response, piece by piece. A client may stop reading at its last event, so that one records it."""
@@ -47,25 +48,27 @@ class Interception:
             if any(map(self.request.api.ends, events)) and (reply := self.request.api.assembled(self._events)):
                 self._record(reply)
 
-    def _decide(self, allow_writes: bool) -> Result:
+    def _decide(self, gate: Gate, allow_writes: bool) -> Result:
         """The request is never narrowed, so whatever is no call to insert is an `Escalate`, and is logged as one."""
-        decider, watch, began = decider_of(self._gate), watch_of(self._gate), time.perf_counter()
-        tools = {tool.name: hinted(tool, decider.tools) for tool in self.request.tools}
-        result = decider.decide(self.request.state, tools.values())
+        state, tools, began = self._respelled.state, self._respelled.tools, time.perf_counter()
+        result = decider_of(gate).decide(state, tools)
         if not isinstance(result, Call):
-            refusal = result.reason
-        elif not (refusal := self.request.refusal(result)) and not (allow_writes or tools[result.tool].read_only):
-            refusal = "writes are left to the LLM"
-        if refusal or not isinstance(result, Call):
+            result = escalated(result, result.reason)
+        elif refusal := self._respelled.refusal(result, allow_writes):
             result = escalated(result, refusal)
-        return (
-            watch.decided(result, self.request.state, tools.values(), time.perf_counter() - began) if watch else result
-        )
+        return self._watch.decided(result, state, tools, time.perf_counter() - began) if self._watch else result
 
-    def _record(self, reply: Json) -> None:
-        if self._result and self.is_watched and (turn := self.request.api.turn(reply)).message and not turn.cut:
+    def _inserted(self, call: Call) -> tuple[str, bytes]:
+        api, body, reply = self.request.api, self.request.body, self.request.reply(call)
+        content = api.framed(api.events(body, reply)) if body.get("stream") else orjson.dumps(reply)
+        self._record(reply, by="gate")
+        return "text/event-stream" if body.get("stream") else "application/json", content
+
+    def _record(self, reply: Json, by: str = "strong") -> None:
+        if self._result and self._watch and (turn := self.request.api.turn(reply)).message and not turn.cut:
             result, self._result = self._result, None
-            self._gate.record(result, turn.message)
+            taken = tuple(it._replace(event=self._respelled.as_known(it.event)) for it in read_turn(turn.message))
+            self._watch.recorded(result, taken, by, whole=by == "strong")
 
 
 def intercepted(gate: Gate, url: str, content: bytes, allow_writes: bool) -> Interception | None:

@@ -53,8 +53,7 @@ class _Sender:
             return None
         return intercepted(self._gate, str(request.url.copy_with(query=None)), request.content, self._allow_writes)
 
-    def _answer(self, request: Any, step: Interception) -> Any:
-        kind, content = step.answer()
+    def _answer(self, request: Any, kind: str, content: bytes) -> Any:
         headers = {"content-type": kind, "x-nextmove-answered-by": "nextmove"}
         return self._http.Response(200, headers=headers, content=content, request=request)
 
@@ -70,8 +69,8 @@ class _SyncSender(_Sender):
     def send(self, request: Any, **options: Any) -> Any:
         if (step := self._intercept(request)) is None:
             return self._inner.send(request, **options)
-        if step.call:
-            return self._answer(request, step)
+        if step.answer:
+            return self._answer(request, *step.answer)
         response = self._inner.send(self._repaired(request, step), **options)
         if step.is_watched and response.is_success:
             if response.is_stream_consumed:
@@ -88,8 +87,8 @@ class _AsyncSender(_Sender):
     async def send(self, request: Any, **options: Any) -> Any:
         if (step := await asyncio.to_thread(self._intercept, request)) is None:
             return await self._inner.send(request, **options)
-        if step.call:
-            return self._answer(request, step)
+        if step.answer:
+            return self._answer(request, *step.answer)
         response = await self._inner.send(self._repaired(request, step), **options)
         if step.is_watched and response.is_success:
             if response.is_stream_consumed:

@@ -133,6 +133,16 @@ def test_a_write_needs_a_threshold_and_leave(upstream, allowed):
     assert len(upstream.requests) == 4 - allowed
 
 
+def test_a_tool_is_called_in_the_requests_own_spelling(upstream, tmp_path):
+    def script(events):
+        return ("mcp__shop__get", ONE) if events[-1].tool == "mcp__shop__find" else {REPLY: 0.5}
+
+    prefixed = told_gate(script, [it | {"name": f"mcp__shop__{it['name']}"} for it in TOOLS], log=tmp_path / "log")
+    converse(chat, wrap(client_for(chat, upstream), prefixed))
+    assert len(upstream.requests) == 3
+    assert actions(*read(tmp_path / "log")) == ["mcp__shop__find", "mcp__shop__put", REPLY]
+
+
 def test_a_gate_that_fails_and_any_other_route_leave_the_client_as_it_was(upstream):
     client = wrap(client_for(chat, upstream), told_gate(lambda _: 1 / 0, TOOLS))
     with pytest.raises(openai.NotFoundError):
