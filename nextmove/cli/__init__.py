@@ -53,6 +53,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.exit(printable(f"error: {error}"))
     except OSError as error:
         sys.exit(f"error: {error}. Check the path, its permissions and the free space.")
+    except ModuleNotFoundError as error:
+        if error.name not in ("torch", "accelerate"):
+            raise
+        sys.exit("error: This needs torch and accelerate. For a Mac with an Intel processor, conda-forge has them.")
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -126,7 +126,8 @@ class Engine:
         self, state: State, questions: dict[str, Question]
     ) -> tuple[dict[str, Answer], Forecast | None]:
         english = self._is_english is None or self._is_english(state)
-        entailed, similar = EntailedAnswers(self.encoder, self._judges, state), SimilarAnswers(self.encoder, state)
+        encoder = self.encoder.centred
+        entailed, similar = EntailedAnswers(encoder, self._judges, state), SimilarAnswers(encoder, state)
         # The entailment model reads only English.
         routes = self._router.route(state, questions, lambda question: english and entailed.can_answer(question))
         steps = {name: route for name, route in routes.items() if isinstance(route, Purpose)}

@@ -193,7 +193,10 @@ def built_once(name: str, is_built: Callable[[Path], bool], build: Callable[[Pat
 
 def _parsed(stored: dict[str, Any]) -> Manifest:
     temperatures = Temperatures(stored["temperatures"]["choice"], stored["temperatures"]["done"])
-    given = stored | {"tools": tuple(Tool(**tool) for tool in stored["tools"]), "temperatures": temperatures}
+    given: dict[str, Any] = stored | {
+        "tools": tuple(Tool(**tool) for tool in stored["tools"]),
+        "temperatures": temperatures,
+    }
     manifest = Manifest(**{key: value for key, value in given.items() if key != "kind"})
     if any(PurePosixPath(name).is_absolute() or ".." in name or ":" in name or "\\" in name for name in manifest.files):
         raise ValueError("it lists a file outside its folder")

@@ -33,3 +33,15 @@ def located(model: str | os.PathLike[str]) -> Path:
             f"{model}: not a model folder, and no nextmove model of that name can be had from the Hugging Face Hub "
             f"({first_line(error)}). Check the name and the connection, and for a private model run `hf auth login`."
         ) from None
+
+
+def fetched(name: str, file: str) -> Path:
+    """One file of a pretrained network."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, file, revision=REVISIONS.get(name)))
+    except Exception as error:
+        raise NextmoveError(
+            f"Cannot load {name} ({first_line(error)}). Check your connection to huggingface.co."
+        ) from None

@@ -5,8 +5,13 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from tokenizers import Tokenizer
+
 from nextmove.errors import NextmoveError
+from nextmove.model.encoder.compiled import COMPILED, has_openvino
 from nextmove.model.encoder.encoder import DEFAULT_ENCODER, MULTILINGUAL_ENCODER
+from nextmove.model.encoder.plain import save_as_published
+from nextmove.model.encoder.runtimes import has_torch
 from nextmove.model.folder import (
     ENCODER,
     ENGLISH,
@@ -18,7 +23,7 @@ from nextmove.model.folder import (
     seal,
     staged,
 )
-from nextmove.model.hub import located
+from nextmove.model.hub import fetched, located
 from nextmove.model.routing.language import save_english_words
 
 logger = logging.getLogger("nextmove")
@@ -46,17 +51,24 @@ def default_folder(encoder: str = DEFAULT_ENCODER) -> Path:
             prepare_encoder(encoder, draft)
             seal(draft, copy_weights(SHIPPED[encoder], draft))
 
-    return built_once(read_manifest(SHIPPED[encoder]).name, lambda folder: (folder / MANIFEST).exists(), build)
+    def is_built(folder: Path) -> bool:
+        """It is made again once there are the means to compile it."""
+        compiled = (folder / ENCODER / COMPILED).exists()
+        return (folder / MANIFEST).exists() and (compiled or not (has_torch() and has_openvino()))
+
+    return built_once(read_manifest(SHIPPED[encoder]).name, is_built, build)
 
 
 def prepare_encoder(name: str, folder: Path) -> None:
     """Write the parts of a base model that are downloaded."""
-    from nextmove.model.encoder.pretrained import load_pretrained
+    if has_torch():
+        from nextmove.model.encoder.pretrained import load_pretrained
 
-    pretrained = load_pretrained(name)
-    pretrained.save(folder / ENCODER)
-    english = load_pretrained(DEFAULT_ENCODER) if name == MULTILINGUAL_ENCODER else pretrained
-    save_english_words(english.tokenizer.get_vocab(), folder / ENGLISH)
+        load_pretrained(name).save(folder / ENCODER)
+    else:
+        save_as_published(name, folder / ENCODER)
+    english = Tokenizer.from_file(str(fetched(DEFAULT_ENCODER, "tokenizer.json")))
+    save_english_words(english.get_vocab(), folder / ENGLISH)
 
 
 def copy_weights(source: Path, target: Path) -> Manifest:

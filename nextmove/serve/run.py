@@ -3,6 +3,7 @@
 import ipaddress
 import logging
 import os
+import platform
 from dataclasses import replace
 
 from nextmove.errors import NextmoveError
@@ -15,6 +16,8 @@ logger = logging.getLogger("nextmove")
 
 def serve(settings: process.ServerSettings, host: str, port: int, workers: int, allow_unauthenticated: bool) -> None:
     check_key(key := settings.key)
+    if workers > 1 and platform.system() == "Windows":
+        raise NextmoveError("--workers does not work on Windows, where a worker cannot be drained. Use one, or WSL.")
     with bound(host, port) as listener:
         address = listener.getsockname()[0]
         if not (key or allow_unauthenticated or ipaddress.ip_address(address).is_loopback):

@@ -21,7 +21,7 @@ from nextmove.gate.results import result_json
 from nextmove.model.encoder.compiled import LENGTH_STEP
 from nextmove.model.encoder.runtimes import Device, Runtime, open_runtime
 from nextmove.model.engine import Engine, open_engine
-from nextmove.model.entailment.cross_encoder import Entailment
+from nextmove.model.entailment.cross_encoder import Entailment, open_verdicts
 from nextmove.serve import metrics
 from nextmove.serve.jev.gating import answer_and_gate
 from nextmove.serve.jev.overseeing import Overseer, Oversight
@@ -57,7 +57,7 @@ class Service:
         def shared_runtime(encoder: Path) -> Runtime:
             return worker.shared(open_runtime(encoder, device, threads))
 
-        entailment = Entailment(lambda folder: Worker(1).shared(open_runtime(folder, "cpu", threads)))
+        entailment = Entailment(lambda folder: Worker(1).shared(open_verdicts(folder, threads)))
         self._load = partial(
             open_engine, folder, runtime=shared_runtime, judges=entailment, observe=metrics.count_cache
         )

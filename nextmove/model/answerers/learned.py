@@ -50,7 +50,7 @@ class LearnedAnswers:
     def __init__(self, folder: Path, manifest: Manifest, encoder: Encoder, judges: Judges) -> None:
         self._records, self._encoder = manifest.learned, encoder
         self.questions = load_learned(folder / LEARNED) if manifest.learned else []
-        self.recogniser = Recogniser([each.question for each in self.questions], encoder, judges)
+        self.recogniser = Recogniser([each.question for each in self.questions], encoder.centred, judges)
 
     def recognise(self, question: Question) -> Recognition | None:
         return self.recogniser.by_wording(question) or self.recogniser.by_meaning(question)

@@ -24,6 +24,20 @@ def import_openvino() -> Any:
 
 
 @cache
+def has_openvino() -> bool:
+    """It has no wheel for some machines."""
+    try:
+        return bool(import_openvino())
+    except ImportError:
+        return False
+
+
+def is_compiled(folder: Path) -> bool:
+    """Whether this machine can run the folder's compiled form. One that was made without OpenVINO has none."""
+    return (folder / COMPILED).exists() and has_openvino()
+
+
+@cache
 def _core() -> Any:
     """One for good. A core gives its thread a stack for signals, and once that is freed, a signal is a crash."""
     core = import_openvino().Core()

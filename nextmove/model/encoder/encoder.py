@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from nextmove.model.arrays import Floats, unit
 from nextmove.model.cache import Cache, Observer
+from nextmove.model.encoder.centre import CENTRE
 from nextmove.model.encoder.compiled import LENGTH_STEP
 from nextmove.model.encoder.runtimes import Runtime
 from nextmove.model.encoder.tokens import Tokens
@@ -40,7 +42,7 @@ class Encoding(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, folder: Path, runtime: Runtime, observe: Observer | None = None) -> None:
+    def __init__(self, folder: Path, runtime: Runtime, observe: Observer | None = None, centred: bool = False) -> None:
         self._runtime = runtime
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_truncation()
@@ -48,7 +50,11 @@ class Encoder:
         config = json.loads((folder / "config.json").read_bytes())
         positions = config.get("max_position_embeddings", 512) - 2  # RoBERTa's kin reserve two
         self._longest = min(MAX_TOKENS, positions // LENGTH_STEP * LENGTH_STEP)
+        self._centre = load_file(folder / CENTRE)["centre"] if centred else np.float32(0)
         self._cache = Cache(self._run, _size, _CACHE_BYTES, observe)
+        # For whatever holds a cosine against a constant. What is fitted for the encoder learns its own scale.
+        needs_centring = (folder / CENTRE).exists() and not centred
+        self.centred: Encoder = Encoder(folder, runtime, observe, centred=True) if needs_centring else self
 
     def encode(self, passages: Sequence[Passage]) -> list[Encoding]:
         return self._cache.get([_clipped(passage) for passage in passages])
@@ -66,7 +72,7 @@ class Encoder:
         halves = [min(passage.tokens, self._longest) // 2 for passage in passages]
         read = [ids[:half] + ids[half:][-half:] for ids, half in zip(whole, halves, strict=True)]
         return [
-            _pooled(states, passage, cut=len(states) < len(ids))
+            _pooled(states - self._centre, passage, cut=len(states) < len(ids))
             for states, passage, ids in zip(self._runtime(read), passages, whole, strict=True)
         ]
 

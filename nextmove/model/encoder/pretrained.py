@@ -11,8 +11,10 @@ import transformers
 from safetensors.torch import save_file
 
 from nextmove.errors import NextmoveError, first_line
-from nextmove.model.arrays import unit
-from nextmove.model.encoder.compiled import COMPILED, CompiledRuntime, import_openvino, padded
+from nextmove.model.arrays import Floats, unit
+from nextmove.model.encoder.centre import CENTRE, UNRELATED, fit_centre
+from nextmove.model.encoder.compiled import COMPILED, CompiledRuntime, has_openvino, import_openvino, padded
+from nextmove.model.hub import REVISIONS
 
 
 class TokenVectors(torch.nn.Module):
@@ -34,20 +36,38 @@ class Pretrained:
     tokenizer: Any
 
     def save(self, folder: Path) -> None:
-        """Write the weights, the tokenizer and the compiled encoder, and check the last against the first."""
+        """Write the weights, the tokenizer, the centre that it needs, and its compiled form if OpenVINO is here."""
         self.network.cpu().eval()
-        # The model's own `save_pretrained` writes nothing in any process of a launch but the first.
-        self.network.transformer.config.save_pretrained(folder)
-        weights = self.network.transformer.state_dict().items()
-        halved = {name: value.half().contiguous() if value.is_floating_point() else value for name, value in weights}
-        save_file(halved, folder / "model.safetensors", {"format": "pt"})  # as the compiled form stores them
+        save_weights(self.network.transformer, folder)
         self.tokenizer.save_pretrained(folder)
         try:
-            compile_network(self.network, folder)
+            # The base models have learned their own encoders as they are.
+            if self.name not in REVISIONS and (centre := fit_centre(self._mean_vectors())) is not None:
+                save_file({"centre": torch.from_numpy(centre)}, folder / CENTRE)
+            if has_openvino():
+                compile_network(self.network, folder)
         except Exception as error:  # a tracer can fail in any way on an architecture that it does not know
             raise NextmoveError(
                 f"The encoder {self.name} cannot be compiled ({first_line(error)}). Choose a BERT-like --encoder."
             ) from None
+
+    def _mean_vectors(self) -> Floats:
+        ids, mask = map(torch.from_numpy, padded(self.tokenizer(list(UNRELATED))["input_ids"]))
+        with torch.inference_mode():
+            return np.asarray((self.network(ids, mask) * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))
+
+
+def save_weights(transformer: Any, folder: Path) -> None:
+    # The model's own `save_pretrained` writes nothing in any process of a launch but the first.
+    transformer.config.save_pretrained(folder)
+    weights = transformer.state_dict().items()
+    halved = {name: value.half().contiguous() if value.is_floating_point() else value for name, value in weights}
+    save_file(halved, folder / "model.safetensors", {"format": "pt"})  # as the compiled form stores them
+
+
+def published(name: str) -> dict[str, Any]:
+    """The settings for `from_pretrained`."""
+    return {"revision": REVISIONS.get(name, "main"), "trust_remote_code": False}
 
 
 def compile_network(network: torch.nn.Module, folder: Path) -> None:
@@ -70,8 +90,8 @@ def load_pretrained(name: str) -> Pretrained:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        transformer = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        transformer = transformers.AutoModel.from_pretrained(name, dtype=torch.float32, **published(name))
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **published(name))
     except Exception as error:  # the hub, its HTTP client and each file format have errors of their own
         raise NextmoveError(
             f"Cannot load the encoder {name} ({first_line(error)}). Check its name and your connection to "

@@ -17,16 +17,16 @@ from tokenizers import Tokenizer
 from nextmove.errors import NextmoveError, first_line
 from nextmove.model.arrays import Floats
 from nextmove.model.cache import Cache
-from nextmove.model.encoder.compiled import CompiledRuntime
+from nextmove.model.encoder.compiled import CompiledRuntime, has_openvino, is_compiled
 from nextmove.model.encoder.encoder import tokenizable
-from nextmove.model.encoder.runtimes import Runtime
-from nextmove.model.folder import MANIFEST, VERSION, cache_folder, read_manifest
+from nextmove.model.encoder.runtimes import Runtime, TorchRuntime
+from nextmove.model.folder import MANIFEST, built_once, read_manifest
+from nextmove.model.hub import REVISIONS
 
 logger = logging.getLogger("nextmove")
 
 DEFAULT_NLI = "cross-encoder/nli-MiniLM2-L6-H768"
 VARIABLE, OFF = "NEXTMOVE_NLI", "off"
-LABELS = ("entailment", "neutral", "contradiction")
 _MAX_TOKENS = 384
 _CACHE_BYTES = 4 << 20
 _FETCH_SECONDS = 900
@@ -36,16 +36,24 @@ Pair = tuple[str, str]  # a passage and a statement
 
 class Judge(Protocol):
     def __call__(self, pairs: Sequence[Pair]) -> Floats:
-        """Log probabilities, [pairs, LABELS], and in a last column 1 where the pair was too long to read whole."""
+        """[pairs, 4]: the log probabilities of entailment, neither and contradiction, and 1 if the pair was cut."""
 
 
 Judges = Callable[[], Judge | None]  # gives the judge, or None where there is none to be had
 
 
+def open_verdicts(folder: Path, threads: int | None = None) -> Runtime:
+    if is_compiled(folder):
+        return CompiledRuntime(folder, threads)
+    from nextmove.model.entailment.export import load_verdicts
+
+    return TorchRuntime(folder, "cpu", network=load_verdicts(str(folder)))
+
+
 class Entailment:
     """`Judges` that loads when it is first called. Threads may share it."""
 
-    def __init__(self, open_runtime: Callable[[Path], Runtime] = CompiledRuntime) -> None:
+    def __init__(self, open_runtime: Callable[[Path], Runtime] = open_verdicts) -> None:
         self._open_runtime = open_runtime
         self._name = os.environ.get(VARIABLE) or DEFAULT_NLI
         self._lock = threading.Lock()
@@ -92,17 +100,9 @@ class _CrossEncoder:
 
 def _compiled(name: str) -> Path:
     """Another process compiles it, so that this one never imports torch, nor waits for the interpreter meanwhile."""
-    from filelock import FileLock
-
     source = str(Path(name).resolve()) if Path(name).is_dir() else name
-    folder = cache_folder() / f"entailment-{VERSION}-{hashlib.sha256(source.encode()).hexdigest()[:12]}"
-    if not _whole(folder):
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):  # a server's workers all get here at once
-            if not _whole(folder):
-                logger.info("Compiling %s into %s. This happens once.", name, folder)
-                _compile(source, folder)
-    return folder
+    key = hashlib.sha256(ascii((source, REVISIONS.get(source), has_openvino())).encode()).hexdigest()
+    return built_once(f"entailment-{key[:12]}", _whole, lambda folder: _compile(source, folder))
 
 
 def _whole(folder: Path) -> bool:
@@ -113,6 +113,7 @@ def _whole(folder: Path) -> bool:
 
 
 def _compile(source: str, folder: Path) -> None:
+    logger.info("Compiling %s into %s. This happens once.", source, folder)
     command = [sys.executable, "-m", "nextmove.model.entailment.export", source, str(folder)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=_FETCH_SECONDS)

@@ -1,4 +1,4 @@
-"""Fetch an NLI cross-encoder and compile it into a folder. `entailment.py` runs this as a process of its own."""
+"""Fetch an NLI cross-encoder and compile it into a folder. `cross_encoder.py` runs this as a process of its own."""
 
 import sys
 from pathlib import Path
@@ -8,9 +8,11 @@ import torch
 import transformers
 
 from nextmove.errors import first_line
-from nextmove.model.encoder.pretrained import compile_network
-from nextmove.model.entailment.cross_encoder import LABELS
+from nextmove.model.encoder.compiled import has_openvino
+from nextmove.model.encoder.pretrained import compile_network, published, save_weights
 from nextmove.model.folder import Manifest, seal, staged
+
+LABELS = ("entailment", "neutral", "contradiction")
 
 
 class Verdicts(torch.nn.Module):
@@ -30,14 +32,17 @@ class Verdicts(torch.nn.Module):
         return logits[:, None, self.order].log_softmax(-1)
 
 
+def load_verdicts(source: str) -> Verdicts:
+    kind = transformers.AutoModelForSequenceClassification
+    return Verdicts(kind.from_pretrained(source, dtype=torch.float32, **published(source))).eval()
+
+
 def export(source: str, folder: Path) -> None:
-    classifier = transformers.AutoModelForSequenceClassification.from_pretrained(
-        source, dtype=torch.float32, trust_remote_code=False
-    )
+    verdicts = load_verdicts(source)
     with staged(folder) as draft:
-        classifier.config.save_pretrained(draft)
-        transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False).save_pretrained(draft)
-        compile_network(Verdicts(classifier).eval(), draft)
+        verdicts.classifier.config.save_pretrained(draft)
+        transformers.AutoTokenizer.from_pretrained(source, **published(source)).save_pretrained(draft)
+        compile_network(verdicts, draft) if has_openvino() else save_weights(verdicts.classifier, draft)
         seal(draft, Manifest(source))
 
 

@@ -1,11 +1,11 @@
 """The tools that training saw, and what is known of each list of options that is offered."""
 
 import json
+import marshal
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import orjson
 
 from nextmove.conversation.events import REPLY, Tool
 from nextmove.model.arrays import Ints
@@ -52,8 +52,8 @@ class Catalog:
 
     def _outlined(self, tools: Sequence[Tool]) -> list[str]:
         try:
-            key = orjson.dumps([tool.parameters for tool in tools])
-        except orjson.JSONEncodeError:  # too deep, or not quite JSON
+            key = marshal.dumps([tool.parameters for tool in tools], 2)  # only a key, and far quicker than JSON
+        except ValueError:  # too deep, or not quite JSON
             return [*map(outline, tools)]
         return self._outlines.one(key, lambda _: [*map(outline, tools)])
 

@@ -1,6 +1,5 @@
 """`--from`: what a new training keeps of an old model."""
 
-import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ from nextmove.conversation.events import Tool
 from nextmove.errors import NextmoveError
 from nextmove.model.arguments.filler import Weights
 from nextmove.model.arrays import Floats, Ints
-from nextmove.model.folder import ARGUMENTS, ENCODER, HEAD, INTENTS, Manifest, checksum, read_manifest, task_key
+from nextmove.model.folder import ARGUMENTS, ENCODER, HEAD, INTENTS, Manifest, copy_files, read_manifest, task_key
 from nextmove.model.handmade.openings import FIRST_STEP, SERVING, TRIAGE
 from nextmove.training.examples import assign_folds
 from nextmove.training.handmade.regimes import FROM_BASE, RESUMED
@@ -37,7 +36,7 @@ class OldModel:
 
         The temperatures are the best guess until others are fitted. Thresholds are a promise, so they never stay.
         """
-        _copy(self._folder, self.manifest, target, (INTENTS, f"{ENCODER}/"))
+        copy_files(self._folder, self.manifest, target, lambda name: name.startswith((INTENTS, f"{ENCODER}/")))
         old = self.manifest
         return Manifest(
             old.encoder,
@@ -71,17 +70,8 @@ class OldModel:
 
 
 def copy_model(start: Path, target: Path) -> Manifest:
-    _copy(start, manifest := read_manifest(start), target, ("",))
+    copy_files(start, manifest := read_manifest(start), target)
     return manifest
-
-
-def _copy(source: Path, manifest: Manifest, target: Path, prefixes: tuple[str, ...]) -> None:
-    for name, expected in manifest.files.items():
-        if name.startswith(prefixes):
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source / name, target / name)
-            if checksum(target / name) != expected:
-                raise NextmoveError(f"{source}: the model was replaced during training. Train again.")
 
 
 def _updated(old: Tool, new: Tool) -> Tool:
