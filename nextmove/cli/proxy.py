@@ -15,7 +15,7 @@ def add(commands: Commands) -> None:
     add, usual = parser.add_argument, Settings("")
     add("--tools", metavar="FILE", type=Path, action="append", help="says which tools only read; repeat for several")
     add("--allow-writes", action="store_true", help="make writes too, if the model has a --write-risk")
-    about = "shadow decides but never answers, and off only meters (default: %(default)s)"
+    about = "shadow tries the model and never answers, and off only meters (default: %(default)s)"
     add("--mode", choices=("on", "shadow", "off"), default=usual.mode, help=about)
     add("--host", default=usual.host, help="default: %(default)s")
     add("--port", type=flags.between(int, 0, 65535), default=usual.port, help="default: 8080; 0 takes a free one")

@@ -1,15 +1,7 @@
 """Two replicas behind a real nginx, which runs the example's own configuration."""
 
-import os
-import shutil
 import signal
-import socket
-import subprocess
-import tempfile
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
 
 import httpx
 import pytest
@@ -18,34 +10,11 @@ from typesafe_sdk import RetryPolicy, TypeSafeClient
 
 from nextmove.serve.launch import request_body, running_server
 from tests.conftest import QUESTIONS
+from tests.support.nginx import running_nginx
 
-CONFIGURATION = Path(__file__).parents[2] / "examples" / "nginx.conf"
-NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")  # which Debian leaves off a user's PATH
 AGENTS = [f"agent-{number}" for number in range(32)]  # enough for both replicas to get some, whatever their ports
 
-pytestmark = pytest.mark.skipif(not NGINX and not os.environ.get("CI"), reason="nginx is not installed")
-
-
-@contextmanager
-def running_nginx(replicas):
-    assert NGINX, "nginx is not installed, and CI may not skip it"
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
-    text = CONFIGURATION.read_text()
-    for old, new in zip([8080, 8081, 8082], [port, *(replica.port for replica in replicas)], strict=True):
-        text = text.replace(f"127.0.0.1:{old}", f"127.0.0.1:{new}")
-    with tempfile.TemporaryDirectory() as name:
-        prefix = Path(name)
-        prefix.chmod(0o755)  # started by root, nginx's workers are `nobody`, who cannot enter pytest's folders
-        (prefix / "nginx.conf").write_text(text)
-        with subprocess.Popen([NGINX, "-p", prefix, "-c", "nginx.conf", "-e", "stderr"]) as nginx:
-            try:
-                while not (prefix / "nginx.pid").exists():  # written once it listens
-                    assert nginx.poll() is None, "nginx did not start"
-                    time.sleep(0.01)
-                yield f"http://127.0.0.1:{port}"
-            finally:
-                nginx.terminate()
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -56,7 +25,7 @@ def replicas(folder):
 
 @pytest.fixture
 def url(replicas):
-    with running_nginx(replicas) as address:
+    with running_nginx("nginx.conf", replicas) as address:
         yield address
 
 

@@ -84,7 +84,8 @@ class Chat:
     def events(self, body, reply):
         about = {key: reply[key] for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
         (choice,) = reply["choices"]
-        deltas = [{"role": "assistant"}, *({"content": half} for half in _halves(choice["message"]["content"] or ""))]
+        opening = {key: value for key, value in choice["message"].items() if key in ("role", "reasoning_content")}
+        deltas = [opening, *({"content": half} for half in _halves(choice["message"]["content"] or ""))]
         for index, call in enumerate(choice["message"].get("tool_calls", ())):
             deltas.append({"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]})
             for half in _halves(call["function"]["arguments"]):

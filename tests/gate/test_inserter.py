@@ -1,0 +1,60 @@
+"""A trained model over requests to an LLM."""
+
+import json
+from dataclasses import replace
+from itertools import islice
+
+import pytest
+
+from nextmove.conversation.apis import CHAT
+from nextmove.conversation.states import chat_state
+from nextmove.conversation.tools import openai_tool
+from nextmove.data.synthetic import TOOLS
+from nextmove.gate.inserter import Inserter
+from nextmove.gate.insertion import Request
+from nextmove.gate.results import Call
+from tests.support.help_desk import gated_copy, tools_file
+
+READS = {tool.name for tool in TOOLS if tool.read_only}
+
+
+@pytest.fixture(scope="module")
+def gated(tmp_path_factory, folder):
+    return gated_copy(folder, tmp_path_factory.mktemp("gated") / "model", write_risk=0.5)
+
+
+@pytest.fixture(scope="module")
+def made(decisions):
+    def calls(inserter, prefix="", tools=TOOLS):
+        listed = [openai_tool(replace(tool, name=prefix + tool.name)) for tool in tools]
+        states = (chat_state([each._replace(tool=prefix + each.tool) for each in events]) for events, _ in decisions)
+        results = [inserter.decide(Request(CHAT, state | {"tools": listed})) for state in islice(states, 24)]
+        return [(result.tool, json.dumps(result.arguments)) for result in results if isinstance(result, Call)]
+
+    return calls
+
+
+def names(calls):
+    return {tool for tool, _ in calls}
+
+
+def test_it_writes_only_with_both_a_promise_and_the_flag(gated, made, folder, tmp_path):
+    assert {"find_member"} <= names(made(Inserter(gated))) <= READS
+    assert names(made(Inserter(gated, allow_writes=True))) - READS
+    unpromised = gated_copy(folder, tmp_path / "model")
+    assert {"find_member"} <= names(made(Inserter(unpromised, allow_writes=True))) <= READS
+
+
+def test_a_tools_file_overrules_the_models_hints(gated, made, tmp_path):
+    assert names(made(Inserter(gated, tools_file(tmp_path, "list_loans")))) == {"list_loans"}
+    assert not made(Inserter(gated, tools_file(tmp_path)))
+
+
+def test_it_answers_in_the_requests_own_spelling_and_only_with_its_tools(gated, made):
+    inserter = Inserter(gated)
+    assert made(inserter, "mcp__desk__") == [(f"mcp__desk__{tool}", given) for tool, given in made(inserter)]
+    assert "find_member" not in names(made(inserter, tools=TOOLS[1:]))
+
+
+def test_a_model_without_thresholds_makes_no_call(folder, made):
+    assert not made(Inserter(folder))
