@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("nextmove")
 
 MIN_TASKS = 5  # that a model can be calibrated on
+_NAMED_BY = {"task_id": "`task_id`", "session": "session id", "request": "what the user asked, for want of a `task_id`"}
 _BATCH = 32  # episodes in memory at once
 
 
@@ -106,6 +107,13 @@ def iter_episodes(sources: Sequence[Any], tools: ToolFiles = None, options: Opti
         yield replace(episode, tools=survey.catalogs.tools(number, episode.events))
 
 
+def told_apart(named_by: Mapping[str, int]) -> str:
+    """How the tasks were named, from the number of episodes for each way."""
+    if len(named_by) == 1:
+        return f"told apart by {_NAMED_BY[next(iter(named_by))]}"
+    return "told apart " + ", and ".join(f"by {_NAMED_BY[way]} in {count} episodes" for way, count in named_by.items())
+
+
 def count_decisions(episode: Episode, notes: Notes) -> int:
     """Those that training imitates."""
     decisions = sum(1 for _ in episode.decisions())
@@ -125,7 +133,7 @@ class _Survey:
 
     def run(self) -> Iterator[tuple[Episode, int]]:
         """Yield each episode with the number of its catalog, and then report."""
-        notes, total, bare = self.logs.notes, 0, 0
+        notes, total, bare, unknown, named_by = self.logs.notes, 0, 0, 0, Counter[str]()
         for found in self.logs:
             episode = found.episode
             self.rewarded += found.reward is not None
@@ -133,6 +141,8 @@ class _Survey:
                 self.decisions += decisions
                 self.tasks.add(episode.task)
             self.successful += episode.successful
+            unknown += found.reward is None and episode.successful
+            named_by[found.named_by] += 1
             total += 1
             bare += not episode.tools
             yield episode, self.catalogs.add(episode)
@@ -149,4 +159,7 @@ class _Survey:
             logger.warning("No tool catalog: inferred %d tools from the calls. Describe them with --tools.", known)
         elif bare and not self._given:
             logger.warning("Episodes that list no tools, and so are offered all %d in the logs: %d", known, bare)
-        logger.info("Read %d episodes: %d successful, with %d decisions.", total, self.successful, self.decisions)
+        counts = {"successful": self.successful - unknown, "of unknown outcome": unknown}
+        outcomes = " and ".join(f"{count} {what}" for what, count in counts.items() if count)
+        logger.info("Read %d episodes: %s, with %d decisions.", total, outcomes, self.decisions)
+        logger.info("Tasks to learn from: %d (%s).", len(self.tasks), told_apart(named_by))

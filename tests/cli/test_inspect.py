@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
@@ -222,3 +224,34 @@ def test_train_takes_episodes_records_or_a_dataset(loans, tmp_path, monkeypatch)
 def test_a_model_answers_alike_in_every_dialect(model):
     answers = [model.ask(writer(LOAN[:4]), agent_questions({"find": None, "renew": None})) for writer in form.WRITERS]
     assert answers == answers[:1] * len(answers)
+
+
+def test_labelled_rows_are_described(inspect, tmp_path):
+    (rows := tmp_path / "rows.csv").write_text("text;label\nLost card;card\nNew card;card\nFees?;fees\n")
+    assert "Labelled rows  3 in" in inspect(rows)
+    [lesson] = inspect(rows, "--json")["labelled"]
+    assert (lesson["rows"], lesson["labels"]) == (3, {"card": 2, "fees": 1})
+
+
+def test_a_greeting_names_no_task_and_no_reward_is_unknown(inspect, tmp_path, caplog):
+    def run(number):
+        asked = [("user", f"Renew loan {number}."), ("calls", "", [("renew", {"loan": number}, "ok")])]
+        return {"id": number, "messages": form.chat([("user", "Hi"), ("reply", "Hello!"), *asked])}
+
+    log = write(tmp_path / "log.jsonl", *map(run, range(150)))
+    report, text = inspect(log, "--json"), inspect(log)
+    assert (report["tasks"], report["tasks_named_by"]) == (150, {"request": 150})
+    with caplog.at_level("INFO"):
+        next(iter_episodes([log]))
+    for said in (text, caplog.text):
+        assert ("told apart by what the user asked" in said, "unknown" in said) == (True, True)
+        assert "150 successful" not in said
+
+
+def test_a_reader_that_leaves_is_no_error(tmp_path):
+    log = write(tmp_path / "log.jsonl", *({"id": "x" * 999 + str(n), "messages": form.chat(LOAN)} for n in range(200)))
+    command = [sys.executable, "-m", "nextmove", "inspect", log, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.read(10)
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)

@@ -1,12 +1,15 @@
 """Other versions and variants of the logs in `faults/`, and frameworks that nothing here knows."""
 
+import csv
 import json
 
 import pytest
 
 from nextmove.conversation.events import Event
 from nextmove.conversation.states import read_state
+from nextmove.data.files.texts import zstd
 from nextmove.data.reading import Pass
+from nextmove.labelled.rows import separate
 from tests.data.test_faults import FAULTS
 from tests.support import in_dialects as form
 from tests.support.in_dialects import LOAN, actions, calls_to_model, is_the_loan, read, write
@@ -334,3 +337,16 @@ def test_codexs_usage_and_its_first_format():
     items = [row["payload"] for row in rows[6:] if row["type"] == "response_item"]
     bare = [{"id": "s", "timestamp": "2025-06-01T10:00:00Z", "instructions": None}, {"record_type": "state"}, *items]
     assert actions(read(*bare)[0]) == actions([episode])
+
+
+def test_an_export_as_csv_and_a_rollout_in_zstandard(tmp_path):
+    rows = [row | {"metadata": "{}", "usage_details": "{}"} for row in sample("langfuse_bulk_observations.jsonl")]
+    with (tmp_path / "observations.csv").open("w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    assert read(tmp_path / "observations.csv") == read(*rows)
+    assert separate([tmp_path / "observations.csv"]) == ([tmp_path / "observations.csv"], [])
+    (folder := tmp_path / "sessions").mkdir()
+    (folder / "rollout.jsonl.zst").write_bytes(zstd.compress((FAULTS / "codex_ordinal.jsonl").read_bytes()))
+    assert read(folder) == read(FAULTS / "codex_ordinal.jsonl")

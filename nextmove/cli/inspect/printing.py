@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from nextmove.cli.inspect.rows import separated
 from nextmove.cli.inspect.tally import Tally
 from nextmove.cli.inspect.words import episode_json, print_episode, print_summary
 from nextmove.data.catalogs import Catalogs, Given
@@ -17,7 +18,8 @@ from nextmove.errors import NextmoveError
 
 
 def inspect(paths: Sequence[Path], tools: ToolFiles, options: Options, show: str | None, as_json: bool) -> None:
-    logs, given = Pass(paths, options), Given(tools)
+    log_paths, labelled = separated(paths)
+    logs, given = Pass(log_paths, options), Given(tools)
     if show is not None:
         _show(logs, given, show, as_json)
         return
@@ -27,8 +29,8 @@ def inspect(paths: Sequence[Path], tools: ToolFiles, options: Options, show: str
         for number, entry in enumerate(map(tally.add, logs)):
             if as_json:
                 entries.write((", " if number else "") + json.dumps(entry))
-        report = tally.report()
-        if not report["episode_count"] and not report["tool_lists"]:
+        report = tally.report() | {"labelled": labelled}
+        if not (report["episode_count"] or report["tool_lists"] or labelled):
             causes = [f"{str(note).rstrip('.')}." for note in logs.notes]
             raise NextmoveError(" ".join([f"{logs.title}: there are no episodes.", *causes, forms_read()]))
         if not as_json:

@@ -22,6 +22,7 @@ class Tally:
         self._logs, self._given, self._names = logs, given, Names(given)
         self._counts, self._formats, self._calls = Counter[str](), Counter[str](), Counter[str]()
         self._tasks, self._taught_tasks = array("q"), array("q")  # hashes, as a task may be a long request
+        self._named_by = Counter[str]()
         self._reads: set[str] = set()
 
     def add(self, found: Found) -> dict[str, Any]:
@@ -33,6 +34,7 @@ class Tally:
         self._reads.update(tool.name for tool in episode.tools if tool.read_only)
         self._calls.update(calls)
         self._formats[found.format] += 1
+        self._named_by[found.named_by] += 1
         self._tasks.append(hash(episode.task))
         if decisions:
             self._taught_tasks.append(hash(episode.task))
@@ -52,6 +54,7 @@ class Tally:
             "episode_count": len(self._tasks),
             "merged_records": logs.merged,
             "tasks": len(np.unique(self._tasks)),
+            "tasks_named_by": dict(self._named_by.most_common()),
             "trainable_tasks": taught,
             "decisions": counts["decisions"],
             "outcomes": {name: counts[name] for name in ("successful", "failed", "unknown")},

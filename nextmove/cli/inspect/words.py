@@ -7,11 +7,13 @@ from typing import Any
 from nextmove.console import printable
 from nextmove.data.assembly.finishing import Found
 from nextmove.data.assembly.notes import Note
-from nextmove.data.logs import MIN_TASKS
+from nextmove.data.logs import MIN_TASKS, told_apart
+
+_MOST_LABELS = 20
 
 
 def print_summary(report: dict[str, Any]) -> None:
-    print(printable("\n".join(_summary(report))))
+    print(printable("\n".join(_summary(report)).strip()))
 
 
 def _summary(report: dict[str, Any]) -> Iterator[str]:
@@ -28,10 +30,23 @@ def _summary(report: dict[str, Any]) -> Iterator[str]:
             (t["name"], next((k for k in kinds if t[k.replace("-", "_")]), "write"), "") for t in report["tool_lists"]
         ]
         yield from ("", "Tool lists among the logs, which are used only when given with --tools:", *_columns(rows))
+    for lesson in report["labelled"]:
+        yield from _lesson(lesson)
+    if report["labelled"] and not (report["episode_count"] or report["skipped"]):
+        return
     yield from ("", "Skipped or mended:" if report["skipped"] else "Nothing was skipped.")
     yield from (f"  {Note(*note.values())}" for note in report["skipped"])
     tasks = f"Tasks with a successful episode: {report['trainable_tasks']}; training needs {MIN_TASKS}"
     yield from ("", f"{'Enough' if report['enough_to_train'] else 'Not enough'} to train on. {tasks}.")
+
+
+def _lesson(lesson: dict[str, Any]) -> Iterator[str]:
+    labels = [*lesson["labels"].items()]
+    facts = [("Labelled rows", f"{lesson['rows']} in {', '.join(lesson['files'])}")]
+    facts += [("Question", f"{lesson['question']} ({lesson['type']})"), ("Labels", str(len(labels)))]
+    rest = [(f"{len(labels) - _MOST_LABELS} more", sum(rows for _, rows in labels[_MOST_LABELS:]))]
+    shown = labels if len(labels) <= _MOST_LABELS + 1 else labels[:_MOST_LABELS] + rest
+    yield from ("", *_columns(facts), "", *_columns([("Label", "Rows"), *shown]))
 
 
 def _facts(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -42,10 +57,11 @@ def _facts(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
         "Episodes",
         f"{report['episode_count']}" + (f" (further records merged into them: {merged})" if merged else ""),
     )
-    yield "Tasks", str(report["tasks"])
+    yield "Tasks", f"{report['tasks']} ({told_apart(report['tasks_named_by'])})"
     yield "Decisions", f"{report['decisions']} to learn from"
-    unknown = f", {outcomes['unknown']} unknown and so counted as successful" if outcomes["unknown"] else ""
-    yield "Outcomes", f"{outcomes['successful']} successful, {outcomes['failed']} failed{unknown}"
+    known = f"{outcomes['successful']} successful, {outcomes['failed']} failed"
+    unknown = f"{outcomes['unknown']} unknown, which are imitated" * bool(outcomes["unknown"])
+    yield "Outcomes", ", ".join(filter(None, [known * any(map(outcomes.get, ("successful", "failed"))), unknown]))
     if report["open_endings"]:
         yield "Open endings", f"{report['open_endings']} (episodes that stop before the agent did)"
     if report["personal_data"]:
@@ -78,7 +94,8 @@ def print_episode(found: Found) -> None:
     """A decision is made on all that stands above its number."""
     episode = found.episode
     decisions = {each.position: (number, each.done) for number, each in enumerate(episode.decisions(), 1)}
-    outcome = "successful" if episode.successful else "failed, so not imitated"
+    known = "outcome unknown" if found.reward is None else "successful"
+    outcome = known if episode.successful else "failed, so not imitated"
     lines = [
         f"Episode {episode.id!r} ({found.format}, {outcome})",
         f"Tools: {', '.join(tool.name for tool in episode.tools)}",

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from io import FileIO
 from pathlib import Path
 
@@ -14,24 +15,31 @@ class Appender:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._last: tuple[int, bytes] | None = None  # where the latest write began, and with what
+        self._last: tuple[int, bytes] | None = None  # where the latest line began, and with what
 
     def append(self, lines: Callable[[bool], bytes]) -> None:
         """`lines` is told whether the write before this one succeeded and is still in the file."""
-        from filelock import FileLock
-
         last, self._last = self._last, None
-        with (
-            FileIO(self.path, "a+", opener=lambda path, flags: os.open(path, flags, 0o600)) as file,
-            FileLock(f"{self.path}.lock", _LOCK_SECONDS, mode=0o600).acquire(poll_interval=0.002),
-        ):
+        self._open().close()  # a wrong path fails here, before the lock would make its folders
+        with lock_of(self.path, _LOCK_SECONDS), self._open() as file:  # `forget` replaces the file under that lock
             text = lines(last is not None and _holds(file, *last))
             end = file.seek(0, os.SEEK_END)
             if text and end and not _holds(file, end - 1, b"\n"):
                 text = b"\n" + text
             if file.write(text) != len(text):
                 raise OSError("only a part of the line was written")
-        self._last = (end, text[:_MARK_BYTES])
+        start = text.rfind(b"\n", 0, -1) + 1
+        self._last = (end + start, text[start : start + _MARK_BYTES])
+
+    def _open(self) -> FileIO:
+        return FileIO(self.path, "a+", opener=lambda path, flags: os.open(path, flags, 0o600))
+
+
+def lock_of(path: Path, seconds: float) -> AbstractContextManager[object]:
+    """It is held once this returns."""
+    from filelock import FileLock
+
+    return FileLock(f"{path}.lock", seconds, mode=0o600).acquire(poll_interval=0.002)
 
 
 def _holds(file: FileIO, place: int, text: bytes) -> bool:

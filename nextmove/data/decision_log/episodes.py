@@ -31,11 +31,13 @@ class LoggedOutcome(NamedTuple):
 class LoggedStep:
     id: str
     where: str
+    name: str  # of an episode that it starts: where it stood when it was written
     offered: frozenset[str] | None  # the tools that the gate chose: none for a reply, and None if it stood back
     may_reply: bool  # whether a reply is in keeping with the gate's result
     sampled: bool
     logged: dict[str, Any]  # its record, without the state
     outcome: LoggedOutcome | None = None
+    conversation: str = ""  # the id of its first step, which may be in an earlier episode
 
     def obeyed_by(self, turn: Entries) -> bool:
         """By the tools alone, since a client may take the gate's tool and let an LLM write the arguments."""
@@ -50,6 +52,7 @@ class Joined(NamedTuple):
 
 @dataclass
 class _Conversation:
+    id: str
     task: str  # empty until its session or its first call has settled it
     tools: tuple[Tool, ...]
     entries: Entries  # the state of the latest step
@@ -67,7 +70,7 @@ class Conversations:
 
     def add(self, step: LoggedStep, state: Snapshot, session: str | None, tools: tuple[Tool, ...]) -> Iterator[Joined]:
         """Yields the episodes that are over."""
-        conversation = _Conversation(session or "", tools, state.entries, [])
+        conversation = _Conversation(step.id, session or "", tools, state.entries, [])
         if followed := self._follower.take(state, session, _expects):
             earlier, added = followed
             if not state.ordered:
@@ -78,13 +81,13 @@ class Conversations:
                 conversation.steps = earlier.steps
             else:  # an episode has one history and one catalog, so it goes on as another
                 earlier.unnamed.append(self._episode(earlier, turn if as_recorded else (), goes_on=True))
-            conversation.task, conversation.unnamed = earlier.task, earlier.unnamed
+            conversation.id, conversation.task, conversation.unnamed = earlier.id, earlier.task, earlier.unnamed
             if conversation.unnamed and (conversation.task or calls_in(conversation.entries)):
                 conversation.task = conversation.task or Snapshot(conversation.entries).task
                 yield from _named(conversation.unnamed, conversation.task)
                 conversation.unnamed = []
         conversation.steps.append((len(conversation.entries), step))
-        self._steps[step.id] = step
+        self._steps[step.id], step.conversation = step, conversation.id
         if oldest := self._follower.wait(conversation, state, session):
             yield from self._ended(oldest)
 
@@ -121,7 +124,7 @@ class Conversations:
         acted = frozenset(place for place, (event, _) in enumerate(entries) if event.kind in ("call", "reply"))
         finished = not goes_on and bool(entries) and entries[-1].event.kind == "reply"
         episode = (Episode if finished else Unfinished)(
-            id=conversation.steps[0][1].where,
+            id=conversation.steps[0][1].name,
             task=conversation.task,
             events=tuple(event for event, _ in entries),
             tools=conversation.tools,
@@ -140,7 +143,7 @@ def _expects(conversation: _Conversation, added: Entries) -> bool:
 
 
 def _named(episodes: list[Joined], task: str) -> list[Joined]:
-    return [Joined(replace(episode, task=task), steps) for episode, steps in episodes]
+    return [each._replace(episode=replace(each.episode, task=task)) for each in episodes]
 
 
 def _said(entries: Entries) -> list[str]:

@@ -1,6 +1,7 @@
 """The lines of a decision log, for its writer and its reader. `docs/guides/learning.md` describes them."""
 
 import json
+import re
 import zlib
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -18,7 +19,9 @@ from nextmove.errors import NextmoveError, first_line
 # Stored logs must open in every later release: add fields freely, but raise the version to change the meaning of one.
 FORMAT, VERSION = "nextmove-decisions", 1
 TOOLS, DECISION, OUTCOME = "nextmove.tools", "jev.decision", "nextmove.outcome"
+FIRST_LINE = "line"  # of a decision: the line that it stood on, before lines above it were forgotten
 
+_STEP = re.compile(rb'"kind":"jev.decision","id":"(\w+)"')
 _START = f'{{"format":"{FORMAT}"'
 
 
@@ -68,6 +71,22 @@ def read_lines(path: Path, on_bad: OnBad = stop) -> Iterator[Record]:
             on_bad(NextmoveError(f"{record.where}: {problem}"))
         else:
             yield record
+
+
+def parsed_line(text: bytes) -> dict[str, Any] | None:
+    """None if it is torn. It is an error if it is anything else that is no record, such as a line in UTF-16."""
+    decoded = text.decode("utf-8-sig", "surrogateescape").strip().strip("\0")
+    value = _parsed(decoded)
+    if value is None and (_START.startswith(decoded) or _START in decoded):
+        return None
+    if not is_decision_record(value) or value.get("version") != VERSION:
+        raise ValueError(f"it is no record of format {VERSION} in UTF-8")
+    return dict(value)
+
+
+def torn_step(text: bytes) -> str:
+    """The id of a torn decision, if that much of it was written."""
+    return found[1].decode() if (found := _STEP.search(text)) else ""
 
 
 def _problem(record: Record) -> str | None:

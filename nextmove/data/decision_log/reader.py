@@ -11,7 +11,7 @@ from typing import Any
 from nextmove.conversation.events import Tool
 from nextmove.conversation.tools import parse_tools
 from nextmove.data.decision_log.episodes import Conversations, Joined, LoggedOutcome, LoggedStep, Note, Unfinished
-from nextmove.data.decision_log.lines import DECISION, OUTCOME, TOOLS, read_entry, read_lines
+from nextmove.data.decision_log.lines import DECISION, FIRST_LINE, OUTCOME, TOOLS, read_entry, read_lines
 from nextmove.data.decision_log.snapshots import Entry, Snapshot
 from nextmove.data.episodes import Episode
 from nextmove.data.files.containers import stop
@@ -19,7 +19,7 @@ from nextmove.data.files.records import OnBad
 from nextmove.errors import NextmoveError, first_line
 
 _Parts = list[Entry | None]  # None stands for an event whose line is lost
-_LONGEST_STATE = 1_000_000  # events, so that a damaged number cannot take all memory
+LONGEST_STATE = 1_000_000  # events, so that a damaged number cannot take all memory
 _NO_ENDING = (
     "decision logs that show no conversation's last reply, and so cannot teach when to stop (call `record`, or ask "
     "once more after that reply)"
@@ -27,7 +27,7 @@ _NO_ENDING = (
 
 
 def read_decision_log(path: Path, note: Note, on_bad: OnBad = stop) -> Iterator[Episode]:
-    return (episode for episode, _ in _Reader(path, note, note, on_bad).episodes())
+    return (joined.episode for joined in _Reader(path, note, note, on_bad).episodes())
 
 
 def read_steps(path: Path, note: Note, on_bad: OnBad = stop) -> Iterator[Joined]:
@@ -45,6 +45,7 @@ class _Reader:
         self._catalogs: dict[str, tuple[Tool, ...]] = {}
         self._bases: dict[str, _Parts] = {}
         self._uses: Counter[str] = Counter()
+        self._line = self._shift = 0  # the line being read, and how many above it were forgotten
         self._lines, self._server_acted, self._shows_reply = 0, False, False
         for record in read_lines(path, on_bad):
             self._lines += 1
@@ -63,7 +64,7 @@ class _Reader:
     def _episodes(self) -> Iterator[Joined]:
         records = read_lines(self._path, on_bad=lambda _: None)
         for record in islice(records, self._lines):  # a live log may have grown meanwhile
-            over = []
+            over, self._line = [], record.line
             with located(record.where, self._on_bad):
                 over = [] if record.line in self._broken else self._read(record.value, record.where)
             yield from over
@@ -99,6 +100,7 @@ class _Reader:
         return []
 
     def _decision(self, value: dict[str, Any], where: str) -> list[Joined]:
+        self._shift = max(self._shift, value.get(FIRST_LINE, 0) - self._line)
         parts = self._state(value["id"], value["state"])
         entries = tuple(filter(None, parts))
         if len(entries) < len(parts):
@@ -117,8 +119,9 @@ class _Reader:
         offered = None if sampled or gate["result"] == "escalate" else frozenset(chosen)
         # An agent that replies only at the end leaves just its calls, and on those alone no call is one too many.
         fair = sampled and self._shows_reply
+        name = f"{self._path}, line {self._line + self._shift}"
         logged = {key: each for key, each in value.items() if key != "state"}
-        return LoggedStep(value["id"], where, offered, may_reply=gate["result"] != "call", sampled=fair, logged=logged)
+        return LoggedStep(value["id"], where, name, offered, may_reply=gate["result"] != "call", sampled=fair, logged=logged)
 
     def _state(self, step: str, state: dict[str, Any]) -> _Parts:
         name = state.get("base", "")
@@ -131,7 +134,7 @@ class _Reader:
             start, end = part
             if not isinstance(start, int) or not isinstance(end, int):
                 raise ValueError(f"{part} should be two whole numbers, without a point or quotes")
-            if not 0 <= start < end <= (len(base) if base else _LONGEST_STATE):
+            if not 0 <= start < end <= (len(base) if base else LONGEST_STATE):
                 raise ValueError(f"{part} is no run of an earlier state")
             parts += base[start:end] if base else [None] * (end - start)
         self._uses[name] -= 1

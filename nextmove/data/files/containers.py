@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NoReturn
 
+from nextmove.data.files.csv_logs import csv_records, delimiter_of
 from nextmove.data.files.json_files import json_records
 from nextmove.data.files.records import CutOffError, OnBad, Record
 from nextmove.data.files.texts import decoded_text
@@ -14,7 +15,7 @@ from nextmove.errors import NextmoveError
 
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".parquet", ".arrow")
 _DATASET_FILES = ("state.json", "dataset_info.json", "dataset_dict.json")
-_ARCHIVES = (b"PK\x03\x04", b"\x28\xb5\x2f\xfd", b"BZh", b"\xfd7zXZ")  # zip, Zstandard, bzip2 and xz
+_ARCHIVES = (b"PK\x03\x04", b"BZh", b"\xfd7zXZ")  # zip, bzip2 and xz
 
 
 def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
@@ -27,13 +28,17 @@ def find_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
         elif path.is_dir():
             for file in sorted(filter(_holds_data, path.rglob("*")), key=_before_its_parts):
                 hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-                if file.is_file() and not hidden and file.name.lower().removesuffix(".gz").endswith(_SUFFIXES):
+                if file.is_file() and not hidden and _is_named_as_log(file):
                     found.setdefault(file.resolve(), file)
                 elif file.is_symlink() or not file.is_dir():
                     ignored.append(file)
         else:
             raise NextmoveError(f"{path}: no such file or folder. Check the path.")
     return list(found.values()), [file for file in dict.fromkeys(ignored) if file.resolve() not in found]
+
+
+def _is_named_as_log(file: Path) -> bool:
+    return file.name.lower().removesuffix(".gz").removesuffix(".zst").endswith(_SUFFIXES)
 
 
 def _before_its_parts(file: Path) -> str:
@@ -64,10 +69,13 @@ def read_records(path: Path, on_bad: OnBad = stop) -> Iterator[Record]:
             elif start.startswith(b"SQLite format 3"):
                 yield from _session_rows(path)
             elif start.startswith(_ARCHIVES):
-                raise NextmoveError(f"{path}: the file is packed, but not by gzip. Unpack it first.")
+                raise NextmoveError(f"{path}: the file is packed, but not by gzip or Zstandard. Unpack it first.")
             else:
                 with decoded_text(raw, path) as text:
-                    yield from json_records(text, path, on_bad)
+                    if delimiter := delimiter_of(text):
+                        yield from csv_records(text, delimiter, path, on_bad)
+                    else:
+                        yield from json_records(text, path, on_bad)
     except EOFError:
         raise CutOffError(str(path)) from None
     except (gzip.BadGzipFile, zlib.error) as error:

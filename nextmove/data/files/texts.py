@@ -1,7 +1,8 @@
-"""A file as text, gzipped or not, and that text as lines."""
+"""A file as text, compressed or not, and that text as lines."""
 
 import gzip
 import re
+import sys
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,20 +12,26 @@ from typing import Any, TextIO
 
 from nextmove.data.files.records import check_expansion
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 CHUNK = 1 << 16
+_GZIP, _ZSTANDARD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 _BAD_BYTE = re.compile("[\udc80-\udcff]")  # as `surrogateescape` leaves one
 
 
 @contextmanager
 def unpacked_bytes(raw: BufferedReader, path: Path) -> Iterator[BufferedReader]:
-    """A gzip stream that is cut off gives all that it has, and raises EOFError when the block ends."""
-    if not raw.peek(2).startswith(b"\x1f\x8b"):
+    """A compressed stream that is cut off gives all that it has, and raises EOFError when the block ends."""
+    if not raw.peek(4).startswith((_GZIP, _ZSTANDARD)):
         yield raw
         return
     stream = _Unpacked(raw, path)
     yield BufferedReader(stream, 2 * CHUNK)
     if stream.is_cut_off:
-        raise EOFError("the gzip stream is cut off")
+        raise EOFError("the compressed stream is cut off")
 
 
 @contextmanager
@@ -58,10 +65,11 @@ def numbered_lines(stream: TextIO, longest: int) -> Iterator[tuple[int, str]]:
 
 
 class _Unpacked(RawIOBase):
-    """A gzip stream that stops at a compression bomb."""
+    """A compressed stream that stops at a compression bomb."""
 
     def __init__(self, raw: BufferedReader, path: Path) -> None:
-        self._raw, self._path, self._stream = raw, path, gzip.GzipFile(fileobj=raw)
+        self._raw, self._path = raw, path
+        self._stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else zstd.ZstdFile(raw)
         self.is_cut_off = False
 
     def readinto(self, buffer: Any) -> int:
@@ -71,6 +79,8 @@ class _Unpacked(RawIOBase):
         except EOFError:  # raised here, it would lose what the readers above have buffered
             self.is_cut_off = True
             return 0
+        except zstd.ZstdError as error:
+            raise OSError(f"the Zstandard stream is damaged ({error})") from None
 
     def seek(self, offset: int, whence: int = SEEK_SET) -> int:
         return self._stream.seek(offset, whence)

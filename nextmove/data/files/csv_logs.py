@@ -1,0 +1,39 @@
+"""A log that a platform exported as CSV: a span or an episode a row, with JSON in its cells."""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+from nextmove.data.files.records import MOST_BYTES, OnBad, Record
+from nextmove.data.files.texts import CHUNK, bad_byte
+from nextmove.errors import NextmoveError
+
+_DELIMITERS = ",;\t"
+
+
+def delimiter_of(stream: TextIO) -> str | None:
+    """None unless the first line heads the columns of a log."""
+    heading = stream.readline(CHUNK)
+    stream.seek(0)
+    for delimiter in () if heading.lstrip().startswith(("{", "[")) else _DELIMITERS:
+        names = {name.strip().strip('"') for name in heading.split(delimiter)}
+        is_trace = names & {"trace_id", "traceId", "bookmarked"} and names & {"input", "inputs", "spans", "data_type"}
+        if (is_trace or "messages" in names) and len(names) > 1 and "label" not in names:
+            return delimiter
+    return None
+
+
+def csv_records(stream: TextIO, delimiter: str, path: Path, on_bad: OnBad) -> Iterator[Record]:
+    """An empty cell is an absent field."""
+    csv.field_size_limit(max(csv.field_size_limit(), MOST_BYTES))
+    rows = csv.DictReader(stream, delimiter=delimiter, strict=True)
+    try:
+        for row in rows:
+            cells = {name.strip(): cell for name, cell in row.items() if name and cell not in (None, "", "null", "\\N")}
+            if any(bad_byte(cell, 0, len(cell)) for cell in cells.values()):
+                on_bad(NextmoveError(f"{path}, line {rows.line_num}: the row is not in UTF-8. Save it as CSV UTF-8."))
+            elif cells:
+                yield Record(cells, path, rows.line_num, size=sum(map(len, cells.values())))
+    except csv.Error as error:
+        raise NextmoveError(f"{path}, line {rows.line_num}: not valid CSV ({error}). Export it again.") from None
