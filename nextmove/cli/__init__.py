@@ -1,6 +1,7 @@
 """The command line, one module a command. Each imports what it needs as it runs, so serving never waits for torch."""
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from nextmove.cli import (
     check_provider,
     demo,
     evaluate,
+    forget,
     inspect,
     proxy,
     restore,
@@ -33,6 +35,7 @@ _COMMANDS = (
     proxy,
     status,
     restore,
+    forget,
     check_provider,
     serve,
     demo,
@@ -49,6 +52,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         find_files(getattr(arguments, "logs", []))  # a mistyped path should not wait for torch to load
         arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would try again as it exits
     except NextmoveError as error:
         sys.exit(printable(f"error: {error}"))
     except OSError as error:

@@ -10,9 +10,9 @@ from nextmove.errors import NextmoveError
 
 
 def add(commands: Commands) -> None:
-    summary = "remove a session or an episode from decision logs"
+    summary = "remove a session or an episode from decision logs, or from a proxy's folder"
     parser = add_command(commands, "forget", _forget, summary, flags.as_json)
-    parser.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="a decision log, or a folder of them")
+    parser.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="a decision log, a folder of them, or that of --learn")
     repeated = {"action": "append", "default": [], "metavar": "ID"}
     parser.add_argument("--session", help="as it was given to the gate; repeat it for several", **repeated)
     parser.add_argument("--episode", help="as `inspect --json` lists it, or the id of one of its steps", **repeated)
@@ -20,17 +20,24 @@ def add(commands: Commands) -> None:
 
 def _forget(arguments: Arguments) -> None:
     from nextmove.data.decision_log.forgetting import forget
+    from nextmove.serve.proxy.learning.ledger import database, episodes
 
-    if not (arguments.session or arguments.episode):
+    if not (names := [*arguments.session, *arguments.episode]):
         raise NextmoveError("Say what to forget, with --session or --episode.")
-    logs = {log.resolve(): log for path in arguments.logs for log in _decision_logs(path)}
+    folders = [path for path in arguments.logs if (path / database.LEDGER).is_file()]
+    logs = {log.resolve(): log for path in arguments.logs if path not in folders for log in _decision_logs(path)}
     gone = forget([*logs.values()], arguments.session, arguments.episode)
+    recorded = {name: sum(episodes.forget(folder, [name]) for folder in folders) for name in names}
+    unmatched = [name for name in gone.unmatched if not recorded[name]]
     if arguments.json:
-        print(json.dumps(gone._asdict()))
-    else:
-        print(f"Removed {gone.decisions} decisions, {gone.outcomes} outcomes and {gone.torn_lines} torn lines.")
-    if gone.unmatched:
-        raise NextmoveError(f"The logs have no {', '.join(map(repr, gone.unmatched))}. `inspect --json` lists the ids.")
+        print(json.dumps(gone._asdict() | {"proxy_episodes": sum(recorded.values()), "unmatched": unmatched}))
+    if logs and not arguments.json:
+        print(f"Removed decisions: {gone.decisions}, outcomes: {gone.outcomes}, torn lines: {gone.torn_lines}.")
+    if folders and not arguments.json:
+        print(f"Removed episodes of the proxy: {sum(recorded.values())}.")
+    if unmatched:
+        lister = "status --episodes" if folders else "inspect --json"
+        raise NextmoveError(f"Nothing is named {', '.join(map(repr, unmatched))}. `{lister}` lists the names.")
 
 
 def _decision_logs(path: Path) -> list[Path]:
@@ -38,5 +45,7 @@ def _decision_logs(path: Path) -> list[Path]:
     files = sorted(file for file in path.rglob("*") if not file.name.startswith(".")) if path.is_dir() else [path]
     logs = [file for file in files if file.is_file() and is_decision_log(file)]
     if not logs and (path.is_dir() or path.stat().st_size):
-        raise NextmoveError(f"{path}: no decision log. Remove an episode from other logs with the tool that wrote them.")
+        raise NextmoveError(
+            f"{path}: no decision log. Remove an episode from other logs with the tool that wrote them."
+        )
     return logs

@@ -100,7 +100,8 @@ class DecisionLog:
         """The entries as they are written after those events."""
         if self._redactor is None:
             return entries
-        events = self._redactor.events([*before, *(event for event, _ in entries)])[len(before) :]
+        joined = {place for place, entry in enumerate(entries, len(before)) if entry.joined}
+        events = self._redactor.events([*before, *(event for event, _ in entries)], joined)[len(before) :]
         return tuple(entry._replace(event=event) for entry, event in zip(entries, events, strict=True))
 
     def _tools_line(self, catalog: _Listing) -> bytes:

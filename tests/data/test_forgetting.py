@@ -115,7 +115,8 @@ def test_a_rotation_and_a_torn_line(log, capsys):
     log.with_name("decisions.jsonl.1.gz").write_bytes(gzip.compress(b"".join(lines[:2])))
     log.write_bytes(b"".join(lines[2:]) + lines[1][:-20])
     main(["forget", str(log.parent), "--session", "Ann@x.org", "--json"])
-    assert json.loads(capsys.readouterr().out) == {"decisions": 4, "outcomes": 4, "torn_lines": 1, "unmatched": []}
+    removed = {"decisions": 4, "outcomes": 4, "torn_lines": 1, "proxy_episodes": 0, "unmatched": []}
+    assert json.loads(capsys.readouterr().out) == removed
     assert b"Ann" not in log.read_bytes() + gzip.decompress(log.with_name("decisions.jsonl.1.gz").read_bytes())
 
 
@@ -136,7 +137,11 @@ def test_the_releases_log(log):
 def test_what_cannot_be_rewritten_is_left_as_it_is(log, tmp_path):
     write_three(log)
     text = log.read_text()
-    for damaged in (text.encode("utf-16"), text.encode() + b"a note\n", text.replace('"version":1', '"version":2').encode()):
+    for damaged in (
+        text.encode("utf-16"),
+        text.encode() + b"a note\n",
+        text.replace('"version":1', '"version":2').encode(),
+    ):
         log.write_bytes(damaged)
         with pytest.raises(NextmoveError, match=r"decisions\.jsonl, line \d+"):
             forget([log], ["Ann@x.org"])

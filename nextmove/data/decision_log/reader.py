@@ -121,7 +121,9 @@ class _Reader:
         fair = sampled and self._shows_reply
         name = f"{self._path}, line {self._line + self._shift}"
         logged = {key: each for key, each in value.items() if key != "state"}
-        return LoggedStep(value["id"], where, name, offered, may_reply=gate["result"] != "call", sampled=fair, logged=logged)
+        return LoggedStep(
+            value["id"], where, name, offered, may_reply=gate["result"] != "call", sampled=fair, logged=logged
+        )
 
     def _state(self, step: str, state: dict[str, Any]) -> _Parts:
         name = state.get("base", "")
