@@ -12,7 +12,9 @@ from nextmove.errors import NextmoveError
 def add(commands: Commands) -> None:
     summary = "remove a session or an episode from decision logs, or from a proxy's folder"
     parser = add_command(commands, "forget", _forget, summary, flags.as_json)
-    parser.add_argument("logs", type=Path, nargs="+", metavar="LOG", help="a decision log, a folder of them, or that of --learn")
+    parser.add_argument(
+        "logs", type=Path, nargs="+", metavar="LOG", help="a decision log, a folder of them, or that of --learn"
+    )
     repeated = {"action": "append", "default": [], "metavar": "ID"}
     parser.add_argument("--session", help="as it was given to the gate; repeat it for several", **repeated)
     parser.add_argument("--episode", help="as `inspect --json` lists it, or the id of one of its steps", **repeated)

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
+from nextmove.conversation.apis import APIS, sse
 from nextmove.conversation.json_values import first, unpacked
 
 _CONVERSE_EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta", "messageStop")
@@ -22,10 +23,8 @@ def is_stream(value: Any) -> bool:
 
 def assembled(stream: Any) -> dict[str, Any] | None:
     """None if the stream did not finish."""
-    from nextmove.conversation import apis  # not at the top: it needs orjson, and other logs do not
-
-    events = [*apis.sse.read_events(stream.encode())] if isinstance(stream, str) else stream
-    for assemble in (_whole, _converse, _gemini, *(api.assembled for api in apis.APIS)):
+    events = [*sse.read_events(stream.encode())] if isinstance(stream, str) else stream
+    for assemble in (_whole, _converse, _gemini, *(api.assembled for api in APIS)):
         with suppress(*_MISSHAPEN):
             if reply := assemble(events):
                 return reply

@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 DONE = "[DONE]"
 _BLANK_LINES = (b"\n\n", b"\r\n\r\n")
 _BETWEEN_EVENTS = re.compile(rb"\r?\n\r?\n")
@@ -20,6 +18,8 @@ def frame(event: dict[str, Any], named: bool) -> bytes:
 
 def read_events(stream: bytes) -> Iterator[dict[str, Any]]:
     """Chat's last line becomes `{"type": DONE}`. What is not a JSON object is passed over."""
+    import orjson  # not at the top, so that reading a log needs only the standard library
+
     for block in _BETWEEN_EVENTS.split(stream):
         data = b"\n".join(line[5:] for line in block.splitlines() if line.startswith(b"data:")).strip()
         try:
