@@ -99,6 +99,7 @@ class Learner:
             obstacle=request.obstacle,
             usage=None if outcome.inserted or not turn else turn.usage,
             added=_added(request.messages),
+            served=turn.model if turn and not outcome.inserted else "",
             billed=outcome.status in (200, 499),
             model=self._roster.first_model(setup),
         )

@@ -3,10 +3,13 @@
 import json
 import shlex
 import sys
+from dataclasses import replace
 
 import httpx
 import psutil
 import pytest
+from starlette.applications import Starlette
+from starlette.testclient import TestClient
 
 from nextmove.bench.proxy.run import Client
 from nextmove.bench.proxy.upstream import LoggedLLM, served
@@ -14,8 +17,9 @@ from nextmove.cli import main
 from nextmove.data.writing import episode_line
 from nextmove.serve.launch import running_proxy
 from nextmove.serve.proxy.learning.coach.tether import NICENESS
-from tests.conftest import run_command, wait_until
+from tests.conftest import lacking, run_command, wait_until
 from tests.serve.proxy.learning.rig import says, stored_bytes, user
+from tests.support import browser
 
 pytestmark = pytest.mark.slow
 
@@ -74,6 +78,22 @@ def test_from_nothing_it_trains_a_real_model_and_saves_turns(traffic, tools_file
         main(["bench", "proxy", "--from-nothing", str(fed), "--tools", str(tools_file), str(tested), "--json"])
     result = json.loads(capsys.readouterr().out)
     assert result["learning"]["model"] and result["turns_saved"] > 0.15 and result["wrong_writes"] == 0
+
+
+def test_the_page_in_a_browser(start, eager, traffic, tmp_path):
+    if not browser.CHROMIUM:
+        lacking("Chromium is not installed")
+    rig, markup = start(model=eager, holdout=0.3), "<img src=x onerror=alert(1)>" + "x" * 150
+    rig.feed(traffic[:20])
+    rig.feed([replace(each, id=f"{number}{markup}") for number, each in enumerate(traffic[20:24])], named=True)
+    agent, page = rig.settle(), tmp_path / "page.html"
+    page.write_text(TestClient(Starlette(routes=rig.learner.routes)).get("/nextmove/").text)
+    with browser.running_chromium(tmp_path / "profile") as tab:
+        tab.open(page, width=380)
+        assert tab.texts(".stage") == ["answering"] and len(tab.texts(".holdout tr")) == 5
+        assert tab.texts(".calls td:nth-child(2)")[0] == agent["latest_calls"][0]["episode"]
+        assert markup in agent["latest_calls"][0]["episode"] and not tab.run("document.images.length")
+        assert tab.run("document.documentElement.scrollWidth <= innerWidth") and not tab.problems
 
 
 def test_the_bench_saves_what_evaluate_says(eager, new_log, capsys):

@@ -4,13 +4,17 @@ from dataclasses import replace
 
 import pytest
 
+from nextmove.conversation.apis import CHAT
 from nextmove.conversation.events import Tool
+from nextmove.conversation.tools import openai_tool
 from nextmove.data.synthetic import TOOLS
 from nextmove.errors import NextmoveError
 from nextmove.model.folder import read_manifest
 from nextmove.serve.proxy.learning.ledger.models import MODELS, restore
 from tests.serve.proxy.learning.conftest import with_threshold
-from tests.serve.proxy.learning.rig import InlineJob
+from tests.serve.proxy.learning.rig import USAGE, InlineJob, says, user
+
+pytestmark = pytest.mark.slow
 
 
 def without_calls(episodes):
@@ -72,6 +76,21 @@ def test_a_change_goes_back_to_shadow_until_the_model_pays_there_too(promoted, t
     assert promoted.feed(traffic[27:29])["calls"]  # the old setup goes on
     assert not feed(traffic[29:33])["calls"]
     assert promoted.settle()["stage"] == "answering" and feed(traffic[33:35])["calls"]
+
+
+def test_another_llm_behind_the_same_name_goes_back_to_shadow(promoted):
+    body = {"model": "gpt-4.1", "messages": [user("Thanks, bye")], "tools": [*map(openai_tool, TOOLS)], "n": 2}
+    promoted.send(body, lambda body: CHAT.written(body | {"model": "gpt-4.1-next"}, says("Bye"), USAGE))
+    agent = promoted.settle()
+    assert (agent["stage"], agent["cause"]) == ("shadow", "the upstream model changed")
+
+
+def test_a_users_own_files_in_the_folder_are_left_alone(start, tmp_path):
+    own = [tmp_path / name / "notes" for name in ("work", "models")]
+    for path in own:
+        path.mkdir(parents=True)
+    start(folder=tmp_path).learner.step()
+    assert all(path.exists() for path in own)
 
 
 def test_drift_goes_back_to_shadow_and_only_later_traffic_ends_it(start, eager, traffic):

@@ -39,6 +39,7 @@ def test_with_no_price_there_are_tokens_and_shares_but_no_dollars(start, eager, 
     )
 
 
+@pytest.mark.slow
 def test_the_estimated_saving_is_near_the_true_one(start, eager, traffic):
     gated, plain = start(model=eager, audit_rate=0.4, prices=PRICES), start(folder=None, prices=PRICES)
     for rig in (gated, plain):

@@ -59,6 +59,9 @@ class Coach:
     def close(self) -> None:
         if self._workshop:
             self._workshop.close()
+            with suppress(sqlite3.Error, OSError):
+                self.step()  # so that `status` tells of the last requests too
+            self._workshop = None
         if self._lock:
             self._lock.release(force=True)
 
@@ -89,7 +92,8 @@ class Coach:
         self._want(setup, audits, _AUDIT)
         if cause := drift(audits):
             logger.warning("Agent %s is back in shadow, for %s.", agent["id"], cause)
-            withdraw(self._ledger, setup["id"], agent["id"], cause)
+            with self._ledger.transaction():
+                withdraw(self._ledger, setup["id"], agent["id"], cause)
             return Standing("shadow", "New traffic to try the model on.")
         if (newest := self._newest(agent)) and newest not in (setup["model"], setup["previous"]):
             self._try(workshop, setup, agent, newest)

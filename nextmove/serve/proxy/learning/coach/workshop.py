@@ -52,9 +52,11 @@ class Workshop:
         self._ledger, self._options = ledger, options
         self._training: _Training | None = None
         self._replay: _Replay | None = None
+        self._is_closed = False
         self._failed: dict[int, tuple[float, str]] = {}  # replays, by model
         if ledger.folder:
-            shutil.rmtree(ledger.folder / WORK, ignore_errors=True)
+            for left in (ledger.folder / WORK).glob("nextmove-*"):
+                shutil.rmtree(left, ignore_errors=True)
             self.sweep()
 
     @property
@@ -76,6 +78,8 @@ class Workshop:
             write_log(self._ledger, examples, folder / "episodes.jsonl")
             return [*self._options.trainer, folder / "episodes.jsonl", "--out", folder / "model"]
 
+        if self._is_closed:
+            return
         try:
             self._training = _Training(self._start(prepare), agent, examples)
             logger.info("Agent %s: training on %d episodes.", agent["id"], len(examples.episodes))
@@ -84,7 +88,7 @@ class Workshop:
 
     def replay(self, setup: sqlite3.Row, evidence: Evidence) -> None:
         """Unless a replay is running, or this model's has just failed."""
-        if self._replay or self.replay_failure(evidence.model):
+        if self._is_closed or self._replay or self.replay_failure(evidence.model):
             return
         pairs = [(row, episode) for row in evidence.batch if (episode := read_episode(self._ledger, row["id"]))]
         if not pairs:
@@ -129,6 +133,8 @@ class Workshop:
         for running in (self._training, self._replay):
             if running:
                 running.job.close()
+        self._training = self._replay = None
+        self._is_closed = True
 
     def _start(self, prepare: Callable[[Path], Sequence[object]]) -> Job:
         if work := self._ledger.folder and self._ledger.folder / WORK:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from nextmove.errors import NextmoveError
 from nextmove.model.folder import Manifest
-from nextmove.serve.proxy.learning.ledger.database import Ledger
+from nextmove.serve.proxy.learning.ledger.database import Ledger, as_json
 from nextmove.serve.proxy.learning.ledger.setups import likeness
 
 MODELS = "models"
+_MOST_SERVED = 16
 
 
 def model_folder(ledger: Ledger, model: int) -> Path:
@@ -40,9 +41,18 @@ def promote(ledger: Ledger, setup: str, model: int) -> None:
 
 def withdraw(ledger: Ledger, setup: str, agent: str, cause: str) -> None:
     """Back to shadow. The agent has changed, so only later traffic is evidence, and only it is learned from."""
-    with ledger.transaction():
-        ledger.update("setups", setup, answering=False, cause=cause)
-        ledger.update("agents", agent, drifted=time.time(), examples=0)
+    ledger.update("setups", setup, answering=False, cause=cause)
+    ledger.update("agents", agent, drifted=time.time(), examples=0)
+
+
+def note_served(ledger: Ledger, setup: str, served: str) -> None:
+    """A provider may put another LLM behind the name that was asked for, and only its replies say so."""
+    (row,) = ledger.rows("SELECT agent, served, answering FROM setups WHERE id = ?", setup)
+    if served in (known := json.loads(row["served"])) or len(known) >= _MOST_SERVED:
+        return
+    ledger.update("setups", setup, served=as_json([*known, served]))
+    if known and row["answering"]:
+        withdraw(ledger, setup, row["agent"], "the upstream model changed")
 
 
 def restore(folder: Path, agent: str | None) -> tuple[str, str]:

@@ -16,7 +16,8 @@ from nextmove.gate.bill import tokens_of, tokens_of_tools
 from nextmove.serve.proxy.learning.arms import Arm
 from nextmove.serve.proxy.learning.ledger.database import Ledger, as_json
 from nextmove.serve.proxy.learning.ledger.joining import History, Parent
-from nextmove.serve.proxy.learning.ledger.setups import Setup, register
+from nextmove.serve.proxy.learning.ledger.models import note_served
+from nextmove.serve.proxy.learning.ledger.setups import LONGEST_LLM, Setup, register
 from nextmove.serve.proxy.learning.options import Options
 
 LARGEST_EPISODE = 4_000_000  # characters, after which no more of its text is kept
@@ -36,6 +37,7 @@ class Exchange(NamedTuple):
     obstacle: str = ""  # why no turn could have been inserted
     usage: Usage | None = None
     added: Usage = Usage()  # the part of the prompt that inserted turns make up
+    served: str = ""  # the LLM that the reply names
     billed: bool = True  # false for an error of the upstream's
     model: int | None = None  # that answers in this setup from the start, if it is new
 
@@ -54,6 +56,8 @@ class Recorder:
             events = self._redactor.events(events, whole=True)
         with self._ledger.transaction():
             register(self._ledger, exchange.setup, prices, exchange.at, exchange.model)
+            if exchange.served and self._options.learns:
+                note_served(self._ledger, exchange.setup.id, exchange.served[:LONGEST_LLM])
             bill = self._meter(exchange, prices)
             if exchange.answer:
                 episode = self._join(exchange, history, events, task)

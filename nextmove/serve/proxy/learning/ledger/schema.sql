@@ -33,10 +33,11 @@ CREATE TABLE setups (
     id TEXT PRIMARY KEY,
     agent TEXT NOT NULL REFERENCES agents ON DELETE CASCADE,
     llm TEXT NOT NULL,
-    names TEXT NOT NULL,  -- JSON, as are the next three
+    names TEXT NOT NULL,  -- JSON, as are the next four
     tools TEXT NOT NULL,
     reads TEXT NOT NULL DEFAULT '[]',
     prices TEXT,
+    served TEXT NOT NULL DEFAULT '[]',  -- the LLMs that replies have named
     seen REAL NOT NULL,
     model INTEGER REFERENCES models,
     previous INTEGER REFERENCES models,

@@ -15,7 +15,7 @@ from nextmove.serve.proxy.learning.ledger.database import Ledger, as_json
 
 MOST_SETUPS = 200
 _SAME_AGENT = 0.5  # two catalogs are one agent's if they share more than this of their tools' names
-_LONGEST_LLM = 100
+LONGEST_LLM = 100
 
 
 class Setup(NamedTuple):
@@ -29,7 +29,7 @@ class Setup(NamedTuple):
 
 
 def setup_of(llm: str, tools: Iterable[Tool]) -> Setup:
-    llm, ordered = printable(llm)[:_LONGEST_LLM], sorted(tools, key=lambda tool: tool.name)
+    llm, ordered = printable(llm)[:LONGEST_LLM], sorted(tools, key=lambda tool: tool.name)
     return Setup(_digest([llm, _listed(ordered)])[:16], llm, ordered)
 
 
