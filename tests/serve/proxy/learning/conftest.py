@@ -8,7 +8,7 @@ from nextmove.data.synthetic import TOOLS, write_synthetic_log
 from nextmove.data.writing import tool_entry
 from nextmove.model.folder import read_manifest, write_manifest
 from nextmove.serve.proxy.learning import roster, steward
-from nextmove.serve.proxy.learning.coach import coach, evidence, examples, replaying, workshop
+from nextmove.serve.proxy.learning.coach import coach, evidence, replaying, workshop
 from nextmove.serve.proxy.learning.ledger.database import as_json
 from tests.serve.proxy.learning.rig import InlineJob, KeptInserter, Rig
 
@@ -43,7 +43,7 @@ def tools_file(tmp_path_factory):
 @pytest.fixture
 def start(tmp_path, tools_file, monkeypatch):
     """Starts proxies on one folder, with no wire, no waiting and no child process."""
-    for module, name in ((evidence, "QUIET_AFTER_REPLY"), (coach, "GATHER_SECONDS"), (examples, "BURST_SECONDS")):
+    for module, name in ((evidence, "QUIET_AFTER_REPLY"), (coach, "GATHER_SECONDS")):
         monkeypatch.setattr(module, name, 0)
     monkeypatch.setattr(workshop, "Job", InlineJob)
     monkeypatch.setattr(InlineJob, "logs", [])

@@ -19,7 +19,6 @@ _MOST_A_TASK = 4  # further repeats teach little
 _MOST_TURNS = 8000  # which keeps a training to minutes
 _MOST_HELD = 50  # tasks
 _GROWTH = 0.5  # of the latest training's episodes, before the next
-BURST_SECONDS, _BURST = 3.0, 0.25
 
 
 class Examples(NamedTuple):
@@ -31,9 +30,10 @@ class Examples(NamedTuple):
 
 def examples_for(ledger: Ledger, agent: sqlite3.Row, options: Options) -> Examples:
     """The latest quarter of the tasks is held back, so a model can be tried the moment that it is trained."""
-    now, recorded = time.time(), "FROM episodes e JOIN setups s ON s.id = e.setup WHERE s.agent = ? AND e.began >= ?"
+    now = time.time()
     rows = ledger.rows(
-        f"""SELECT e.id, e.task, e.setup, e.began, e.turns {recorded} AND {USABLE} AND e.success IS NOT 0
+        f"""SELECT e.id, e.task, e.setup, e.began, e.turns FROM episodes e JOIN setups s ON s.id = e.setup
+        WHERE s.agent = ? AND e.began >= ? AND {USABLE} AND e.success IS NOT 0
         AND EXISTS (SELECT 1 FROM parts WHERE episode = e.id AND teaches) ORDER BY e.id""",
         *(agent["id"], agent["drifted"], *usable_now()),
     )
@@ -52,10 +52,6 @@ def examples_for(ledger: Ledger, agent: sqlite3.Row, options: Options) -> Exampl
         return Examples(
             [], set(), now, f"More tasks: it has {new} of the {needed} new episodes that it trains again on."
         )
-    # While old traffic is being replayed into the proxy, a model would be out of date before it was made.
-    arriving = ledger.value(f"SELECT count(*) {recorded} AND e.arm != 'gated'", agent["id"], now - BURST_SECONDS)
-    if arriving > _BURST * len(rows):
-        return Examples([], set(), now, "A burst of traffic to end.")
 
     held = set(tasks[-max(options.trial_tasks, min(len(tasks) // 4, _MOST_HELD)) :])
     chosen, taken, turns = list[int](), Counter[str](), 0
