@@ -11,7 +11,7 @@ from nextmove.errors import NextmoveError
 from nextmove.serve.proxy.learning.ledger import setups
 from nextmove.serve.proxy.learning.ledger.database import LEDGER, Ledger
 from nextmove.serve.proxy.learning.ledger.episodes import forget, prune
-from tests.serve.proxy.learning.rig import calls, result, says, stored_bytes, user
+from tests.serve.proxy.learning.rig import USAGE, calls, result, says, stored_bytes, user
 
 FIND = calls(("a", "find_member", {"card": "1"}))
 
@@ -100,6 +100,13 @@ def test_any_text_is_stored_whole(start):
     rig, text = start(), "\ud83d \0 '); DROP TABLE parts; -- 書"
     rig.say([user(text)], says(text), model=text, headers={"x-nextmove-episode": "é"})
     assert [event.text for event in rig.episodes[0].events] == [text, text]
+
+
+def test_a_replay_takes_reported_usage_unless_it_cannot_be_the_whole_prompt(start):
+    rig = start()
+    for text in ("short", "long " * 5000):
+        rig.say([user(text)], says("Yes"))
+    assert [[each.usage for each in episode.receipts.values()] for episode in rig.episodes] == [[USAGE], []]
 
 
 def test_mode_off_meters_and_keeps_no_text(start):

@@ -135,7 +135,7 @@ class Recorder:
         if after < asked:
             self._ledger.insert("parts", episode=episode, position=offset + after, events=between, teaches=False)
         teaches = not (exchange.inserted or exchange.cut or exchange.obstacle)
-        usage = exchange.usage and as_json(astuple(exchange.usage))
+        usage = as_json(astuple(exchange.usage)) if exchange.usage and _is_plausible(exchange.usage, events) else None
         self._ledger.insert(
             "parts", episode=episode, position=offset + asked, events=answer, teaches=teaches, usage=usage
         )
@@ -159,3 +159,8 @@ def record_outcome(ledger: Ledger, name: str, success: bool) -> bool:
 def weight_of(usage: Usage) -> float:
     """Its cost in plain input tokens, which needs no price."""
     return RELATIVE.cost(usage) * 1e6
+
+
+def _is_plausible(usage: Usage, events: Sequence[Event]) -> bool:
+    """Some gateways report a part of the prompt, or a constant. Beside that, any added result would look dear."""
+    return usage.prompt > tokens_of(*events) / 2
