@@ -20,6 +20,9 @@ _LEARNING_AUDIT_RATE = 0.05
 
 def add_flags(parser: Parser) -> None:
     share, usual = flags.between(float, 0, 1), Options()
+    parser.add_argument(
+        "--tau", type=share, help="let MODEL make reads from this probability, in place of its own rule"
+    )
     add = parser.add_argument_group("learning and metering").add_argument
     add("--learn", metavar="FOLDER", type=Path, help="record traffic there, train on it, and answer once that pays")
     add("--holdout", metavar="SHARE", type=share, default=0.0, help="leave this share of episodes ungated, to compare")
@@ -42,6 +45,8 @@ def open_steward(arguments: Arguments) -> "Steward":
 
     if os.name == "nt" and (arguments.learn or arguments.audit_rate or arguments.holdout):
         raise NextmoveError("--learn, --audit-rate and --holdout do not work on Windows. Use WSL or the container.")
+    if arguments.tau is not None and not arguments.model:
+        raise NextmoveError("--tau goes with a MODEL. A learned model chooses its reads for the goal of cost.")
     os.umask(0o077)  # whatever the proxy writes is for its owner alone
     prices = flags.given_prices(arguments)
     same = (
@@ -49,6 +54,7 @@ def open_steward(arguments: Arguments) -> "Steward":
         "tools",
         "mode",
         "allow_writes",
+        "tau",
         "holdout",
         "min_tasks",
         "trainer",

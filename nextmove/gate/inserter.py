@@ -11,7 +11,7 @@ from nextmove.conversation.events import Event, Tool
 from nextmove.conversation.states import State
 from nextmove.data.catalogs import Given
 from nextmove.data.tool_files import ToolFiles
-from nextmove.gate.decider import Decider, open_backend
+from nextmove.gate.decider import Decider, Overrides, open_backend
 from nextmove.gate.insertion import Request
 from nextmove.gate.results import Call, Escalate, Result
 from nextmove.model.engine import Model
@@ -25,8 +25,14 @@ _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")  # MCP allows more than OpenAI an
 class Inserter:
     """What `tools` says of a tool stands, and the model's own hints serve for the rest. Threads may share it."""
 
-    def __init__(self, model: Model | os.PathLike[str], tools: ToolFiles = None, allow_writes: bool = False) -> None:
-        self._given, self._decider = Given(tools), Decider(open_backend(model))
+    def __init__(
+        self,
+        model: Model | os.PathLike[str],
+        tools: ToolFiles = None,
+        allow_writes: bool = False,
+        tau: float | None = None,
+    ) -> None:
+        self._given, self._decider = Given(tools), Decider(open_backend(model), overrides=Overrides(tau))
         self._known, gate = self._decider.backend.known, self._decider.backend.gate
         self._writes = allow_writes and gate.get("write_risk") is not None
         if allow_writes and not self._writes:

@@ -16,6 +16,7 @@ class Options:
     tools: ToolFiles = None
     mode: str = "on"
     allow_writes: bool = False
+    tau: float | None = None  # in place of the thresholds of `model`
     audit_rate: float = 0.0
     holdout: float = 0.0
     min_tasks: int = 32

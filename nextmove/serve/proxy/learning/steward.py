@@ -149,7 +149,10 @@ def _starter(ledger: Ledger, options: Options) -> Starter | None:
     if options.model is None or options.mode == "off":
         return None
     try:
-        manifest, inserter = read_manifest(options.model), Inserter(options.model, options.tools, options.allow_writes)
+        manifest, inserter = (
+            read_manifest(options.model),
+            Inserter(options.model, options.tools, options.allow_writes, options.tau),
+        )
     except NextmoveError as error:
         logger.error("%s Until there is a model, every request is forwarded.", error)
         return None

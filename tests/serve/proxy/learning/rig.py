@@ -56,10 +56,10 @@ class KeptInserter:
 
     _kept: ClassVar[dict] = {}
 
-    def __init__(self, model, tools=None, allow_writes=False):
-        key = (read_manifest(model).name, bool(tools), allow_writes)
+    def __init__(self, model, tools=None, allow_writes=False, tau=None):
+        key = (read_manifest(model).name, bool(tools), allow_writes, tau)
         if key not in self._kept:
-            self._kept[key] = Inserter(model, tools, allow_writes), {}
+            self._kept[key] = Inserter(model, tools, allow_writes, tau), {}
         self._inserter, self._results = self._kept[key]
 
     def decide(self, request):

@@ -193,3 +193,8 @@ def test_without_a_folder_it_answers_and_audits_in_memory(start, eager, traffic)
     counts, agent = rig.feed(traffic[:40]), rig.settle()
     assert agent["stage"] == "answering" and agent["turns_answered"] == counts["calls"] > 0
     assert 10 < agent["audits"]["episodes"] < 30 and agent["saving"]["audited"]
+
+
+def test_a_tau_holds_for_the_answers_and_for_the_audits(start, folder, traffic):
+    rig = start(model=folder, tau=0.5, audit_rate=0.5)
+    assert rig.feed(traffic[:16])["calls"] and rig.settle()["audits"]["calls"]

@@ -32,12 +32,13 @@ class Order(NamedTuple):
     prices: Prices | None
     tools: ToolFiles
     allow_writes: bool
+    tau: float | None
 
 
 def replay(folder: Path) -> None:
     """Writes a row of the ledger's `replays` for each episode."""
-    model, episodes, prices, tools, allow_writes = pickle.loads((folder / ORDER).read_bytes())
-    inserter, sizes = Inserter(model, tools, allow_writes), typical_sizes(episodes)
+    model, episodes, prices, tools, allow_writes, tau = pickle.loads((folder / ORDER).read_bytes())
+    inserter, sizes = Inserter(model, tools, allow_writes, tau), typical_sizes(episodes)
     decide = cache(partial(_decide, inserter, [*map(openai_tool, episodes[0].tools)]))
     (folder / RESULTS).write_text(json.dumps([_row(decide, each, sizes, prices) for each in episodes]))
 

@@ -94,7 +94,9 @@ class Workshop:
         if not pairs:
             return
         model, episodes = model_folder(self._ledger, evidence.model), [episode for _, episode in pairs]
-        order = replaying.Order(model, episodes, prices_in(setup), self._options.tools, self._options.allow_writes)
+        options = self._options
+        tau = options.tau if options.model and options.model.resolve() == model else None
+        order = replaying.Order(model, episodes, prices_in(setup), options.tools, options.allow_writes, tau)
 
         def prepare(folder: Path) -> Sequence[object]:
             (folder / replaying.ORDER).write_bytes(pickle.dumps(tuple(order)))
