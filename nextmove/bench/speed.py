@@ -6,11 +6,13 @@ import os
 import platform
 import random
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from http.client import HTTPConnection
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -20,7 +22,7 @@ import numpy as np
 
 from nextmove.bench.workload import Step, catalog, model_and_logs, replayed_steps, sample_episodes
 from nextmove.conversation.events import REPLY, Event
-from nextmove.conversation.states import chat_state
+from nextmove.conversation.states import chat_state, read_state
 from nextmove.data.episodes import Episode
 from nextmove.gate.gate import Gate
 from nextmove.gate.results import Reply
@@ -35,6 +37,7 @@ logger = logging.getLogger("nextmove")
 
 _WINDOW = 512
 _EARLY, _LATE = 5, 60
+_LENGTHS, _TRIALS = (10, 320), 30  # events
 _LABELS = {
     "step": "A step, in process",
     "step_p90": "  its 90th percentile",
@@ -42,6 +45,9 @@ _LABELS = {
     "step_http_p90": "  its 90th percentile",
     "step_5": "Step 5 of an episode",
     "step_60": "Step 60, with the same new tokens",
+    **{f"events_{count}": f"A step at {count} events, once they are parsed" for count in _LENGTHS},
+    **{f"decide_{count}": f"The gate's decision at {count} events, likewise" for count in _LENGTHS},
+    **{f"parse_{count}": f"Parsing {count} events" for count in _LENGTHS},
     "tool_step": "A step that chooses a tool",
     "gate": "The gate's decision there, with arguments",
     "all_pairs": "torch: encode all 101 (state, option) pairs",
@@ -52,6 +58,8 @@ _RATIOS = {
     "all_pairs_over_step": ("all_pairs", "step", "A step is {:.0f} times faster than encoding all pairs."),
     "reread_over_http": ("reread_512", "step_http", "Over HTTP it is {:.1f} times faster than re-reading 512 tokens."),
     "step_60_over_step_5": ("step_60", "step_5", "Step 60 takes {:.2f} times as long as step 5."),
+    "events_320_over_10": ("events_320", "events_10", "A step at 320 events takes {:.2f} times as long as at 10."),
+    "decide_320_over_10": ("decide_320", "decide_10", "The gate at 320 events takes {:.2f} times as long as at 10."),
     "gate_over_step": ("gate", "tool_step", "The gate, with arguments, takes {:.2f} times as long as a plain step."),
     "step_over_new_tokens": ("step", "new_tokens", "A step takes {:.2f} times as long as encoding its new tokens."),
 }
@@ -70,7 +78,9 @@ def measure_speed(folder: Path | None, paths: Sequence[Path], device: str) -> di
         model.ask("", questions)  # a catalog is encoded once in a server's life
         times = _summary("step", [_time(partial(model.ask, step.state, questions)) for step in steps])
         times |= _early_and_late(model, episodes, questions)
-        times |= _gate(folder, device, episodes, steps, options)
+        gate = _eager_gate(folder, device, episodes, options)
+        times |= _gated(load(folder, device=device), gate, steps, questions)
+        times |= _short_and_long({"events": partial(model.ask, questions=questions), "decide": gate.decide}, episodes)
         if find_spec("uvicorn") and find_spec("starlette"):
             times |= _summary("step_http", _over_http(folder, device, steps, questions))
         else:
@@ -113,9 +123,7 @@ def _over_http(folder: Path, device: str, steps: list[Step], questions: dict[str
         return [_time(partial(ask, step.state)) for step in steps]
 
 
-def _gate(
-    folder: Path, device: str, episodes: list[Episode], steps: list[Step], options: dict[str, str]
-) -> dict[str, float]:
+def _eager_gate(folder: Path, device: str, episodes: list[Episode], options: dict[str, str]) -> Gate:
     """The gate's worst case: every tool counts as a read and passes the threshold, so it always fills arguments."""
     schemas = {tool.name: tool.parameters for episode in episodes for tool in episode.tools}
     tools = [
@@ -123,11 +131,15 @@ def _gate(
         for name, text in options.items()
         if name != REPLY
     ]
-    plain, level = load(folder, device=device), logger.level
+    level = logger.level
     logger.setLevel(logging.ERROR)  # the gate would warn of every tool that only fills the catalog
     gate = Gate(load(folder, device=device), tools, tau=0, done_threshold=0)
     logger.setLevel(level)
-    questions, times = agent_questions(options), dict[str, list[float]](tool_step=[], gate=[])
+    return gate
+
+
+def _gated(plain: Model, gate: Gate, steps: list[Step], questions: dict[str, Any]) -> dict[str, float]:
+    times = dict[str, list[float]](tool_step=[], gate=[])
     for step in steps:
         asked = _time(partial(plain.ask, json.loads(json.dumps(step.state)), questions))
         decided = _time(partial(gate.decide, json.loads(json.dumps(step.state))))
@@ -139,8 +151,7 @@ def _gate(
 
 def _early_and_late(model: Model, episodes: list[Episode], questions: dict[str, Any]) -> dict[str, float]:
     """Few episodes have 60 steps, so they are joined end to end. The same new event then follows each prefix."""
-    events = [event for episode in episodes for event in episode.events if event.kind in ("user", "reply", "call")]
-    events *= 1 + 3 * _LATE // len(events)
+    events = _end_to_end(episodes, 3 * _LATE)
     places = [place for place, event in enumerate(events) if event.kind != "user"]
     news = [event for event in events if event.kind != "reply"][:_LATE]
     times: dict[int, list[float]] = {_EARLY: [], _LATE: []}
@@ -152,6 +163,23 @@ def _early_and_late(model: Model, episodes: list[Episode], questions: dict[str, 
             state = json.loads(json.dumps(chat_state([*prefix, fresh])))  # new strings, as from a request
             taken.append(_time(partial(model.ask, state, questions)))
     return {f"step_{step}": median(taken) for step, taken in times.items()}
+
+
+def _short_and_long(ways: dict[str, Callable[[Any], object]], episodes: list[Episode]) -> dict[str, float]:
+    """The same new event ends a short state and a long one, whose other events have been seen. Parsing stands apart."""
+    events, times = _end_to_end(episodes, max(_LENGTHS)), defaultdict[str, list[float]](list)
+    for number, new in enumerate([event for event in events if event.kind != "reply"][:_TRIALS]):
+        for count, (name, step) in product(_LENGTHS, ways.items()):
+            step(chat_state(prefix := events[: count - 1]))
+            state = json.dumps(chat_state([*prefix, new._replace(text=f"{number} {count} {new.text}")]))
+            times[f"parse_{count}"].append(parsing := _time(partial(read_state, json.loads(state))))
+            times[f"{name}_{count}"].append(_time(partial(step, json.loads(state))) - parsing)
+    return {name: median(taken) for name, taken in times.items()}
+
+
+def _end_to_end(episodes: list[Episode], least: int) -> list[Event]:
+    events = [event for episode in episodes for event in episode.events if event.kind in ("user", "reply", "call")]
+    return events * (1 + least // len(events))
 
 
 def _baselines(folder: Path, device: str, steps: list[Step], options: dict[str, str]) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """One serving process: load the model, and only then listen."""
 
+import gc
 import signal
 import socket
 import sys
@@ -45,6 +46,7 @@ def run(listener: socket.socket, settings: ServerSettings, ready: Callable[[str]
     on_hangup(lambda: hangups.put(None))
     # The worker needs the interpreter between texts, and would otherwise wait 5 ms for it each time.
     sys.setswitchinterval(0.0005)
+    gc.set_threshold(20_000)  # or it would go through the new sets of every step, which hold no cycles
     with one_blas_thread():  # for good, so that threads do not undo each other's limit
         service = Service(settings.folder, settings.device, settings.threads, settings.capacity, settings.oversight)
         threading.Thread(target=_reload_on, args=(hangups, service), daemon=True).start()

@@ -46,7 +46,7 @@ def test_the_speed_benchmark_reports_every_ratio(folder, tmp_path, new_log):
     (tmp_path / "few.jsonl").write_text("".join(new_log.read_text().splitlines(keepends=True)[:6]))
     report = json.loads(run_command("bench", "speed", folder, tmp_path / "few.jsonl", "--json").stdout)
     times = report["milliseconds"]
-    assert len(report["ratios"]) == 5
+    assert len(report["ratios"]) == 7
     assert report["ratios"]["reread_over_http"] == pytest.approx(times["reread_512"] / times["step_http"])
 
 

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from nextmove.model.arrays import Floats
 
+_BLOCK = 192  # tokens that are widened at a time, so that they stay in the processor's cache
+
 
 class Tokens(NamedTuple):
     """Token vectors in a byte a number, so that the caches hold four times as many."""
@@ -40,9 +42,10 @@ class Texts:
         self.owners = np.repeat(np.arange(len(texts)), sizes)
 
     def match(self, request: Tokens) -> Match:
-        cosines = (request.codes * request.scales[:, None]) @ self.tokens.codes.T.astype(np.float32)
-        cosines *= self.tokens.scales
-        return Match(cosines.max(0), np.maximum.reduceat(cosines, self.starts, axis=1).T, request.weights)
+        codes, vectors = self.tokens.codes, (request.codes * request.scales[:, None]).T
+        blocks = (codes[start : start + _BLOCK].astype(np.float32) for start in range(0, len(codes), _BLOCK))
+        cosines = np.concatenate([block @ vectors for block in blocks]) * self.tokens.scales[:, None]
+        return Match(cosines.max(1), np.maximum.reduceat(cosines, self.starts), request.weights)
 
     def mean(self, values: Floats, among: NDArray[np.bool_] | bool = True) -> Floats:
         """For each text, the weighted mean of its tokens' values."""

@@ -44,7 +44,6 @@ class Called(NamedTuple):
     met_words: Tally[str] = Tally({})
     kinds: Tally[str] = Tally({})
     result_ids: Tally[str] = Tally({})
-    ids_by_shape: Mapping[str, Tally[str]] = {}
     record_ids: Mapping[tuple[frozenset[str], str], Tally[str]] = {}  # by the record's label, and key
     lists: Mapping[Source, Tally[str]] = {}
     lists_in_use: Mapping[Source, Tally[str]] = {}  # some value has become an argument: the agent may be walking it
@@ -72,7 +71,6 @@ class Called(NamedTuple):
             self.met_words.changed(change, lambda call: call.met_words),
             self.kinds.changed(change, lambda call: call.kinds),
             self.result_ids.changed(change, lambda call: call.ids),
-            regrouped(self.ids_by_shape, change, lambda call: call.ids_by_shape.items()),
             regrouped(self.record_ids, change, lambda call: call.record_ids.items()),
             lists,
             self._in_use(lists, used, [*times]),

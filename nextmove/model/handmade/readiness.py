@@ -36,6 +36,7 @@ class Supply:
             for words, values in call.supplies:
                 self._supplies[words].append(values)
         self._fields: dict[frozenset[str], set[str]] = {}
+        self._alike: dict[str, set[str]] = {}
         self._locators = {*h.asked.text.findall(_LOCATOR), *_LOCATOR.findall(h.last_call.event.text.lower())}
         self._numbers = len(h.asked.text.findall(_NUMBER))
         also = {kind for kind, pattern in _SPOKEN_PATTERNS.items() if h.asked.text.has(pattern)}
@@ -76,8 +77,9 @@ class Supply:
         if thing not in self._fields:
             lists = (values for words, values in self._supplies.items() if thing and thing <= words)
             self._fields[thing] = union(chain.from_iterable(lists))
-        fields, by_shape = self._fields[thing], (h.asked.ids_by_shape, h.called.ids_by_shape)
-        alike = union(ids.get(looks, ()) for ids in by_shape for looks in parameter.shapes)
+        for looks in parameter.shapes.difference(self._alike):
+            self._alike[looks] = union(each.ids_by_shape.get(looks, ()) for each in (*h.requests, *h.calls))
+        fields, alike = self._fields[thing], union(self._alike[looks] for looks in parameter.shapes)
         at_hand = fields | alike | (self._locators if parameter.kind == LOCATOR else set())
         passed = parameter.name in h.called.parameters
         named, ever_named, asked = (_share(thing, words) for words in (h.request.words, h.asked.words, self._asked))
