@@ -11,7 +11,7 @@ from scipy.special import softmax
 from nextmove import NextmoveError
 from nextmove.bench.paper import bfcl, tau2
 from nextmove.bench.paper.calibration import unscaled
-from nextmove.bench.paper.lab import R1, Condition, Lab
+from nextmove.bench.paper.lab import PLAIN_R1, R1, Condition, Lab
 from nextmove.bench.paper.plan import QUICK, Plan
 from nextmove.bench.paper.run import run_paper
 from nextmove.bench.paper.statistics import mcnemar, ratio_interval
@@ -76,13 +76,20 @@ def test_a_quick_run_keeps_off_the_test_tasks_and_writes_its_folder(report, out)
         assert (out / plot).read_bytes().startswith(b"\x89PNG") and plot in summary
 
 
-def test_the_headline_follows_from_the_raw_decisions(report, out):
-    gated, base = raw(out, experiment=1, condition=R1.name), raw(out, experiment=1, condition="B0")
+def test_the_papers_own_protocol_leads_and_a_control_has_no_model(report):
+    first, *_, control = report["headline_rows"]["rows"].values()
+    assert first == report["as_published"]
+    assert 0 < control["gmr"] < 1 and 0 < control["success"] <= 1 and control["ece"] is None
+
+
+@pytest.mark.parametrize(("key", "condition"), [("headline", R1), ("as_published", PLAIN_R1)])
+def test_the_headline_follows_from_the_raw_decisions(report, out, key, condition):
+    gated, base = raw(out, experiment=1, condition=condition.name), raw(out, experiment=1, condition="B0")
     assert {each["by"] for each in gated} > {"strong"}  # both escalated steps and others count
     expected = figures(
         [each["confidence"] for each in gated], [each["choice"] in each["valid_actions"] for each in gated]
     )
-    assert report["headline"] == pytest.approx(
+    assert report[key] == pytest.approx(
         {key: expected[key] for key in ("ece", "brier", "aurc")}
         | {
             "gmr": 1 - sum(each["by"] == "strong" for each in gated) / len(base),

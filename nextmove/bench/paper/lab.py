@@ -31,7 +31,7 @@ _VALIDITY_TASKS = 500
 
 
 class Condition(NamedTuple):
-    design: Literal["B0", "B1", "B3", "R1", "router"]
+    design: Literal["B0", "B1", "B3", "R1", "router", "control"]
     tau: float = TAU
     strong: int = 0  # its place among the strong LLMs
     second_opinion: bool = True  # these two are R1's
@@ -47,6 +47,7 @@ class Condition(NamedTuple):
 
 
 B0, R1 = Condition("B0"), Condition("R1")
+CONTROL = Condition("control")  # no model: the cheap LLM drafts every step, and the strong one takes the replies
 PLAIN_R1, AS_TRAINED_R1 = R1._replace(second_opinion=False), R1._replace(as_trained=True)
 
 
@@ -103,7 +104,7 @@ class Lab:
         gate = self._gate(condition)
 
         def trials_in(world: World) -> list[Trial]:
-            checked = condition.design == "R1" and condition.second_opinion
+            checked = condition.design in ("R1", "control") and condition.second_opinion
             agent = make_agent(gate, world, *self._llms(condition, world), checked)
             reflexion = Reflexion(
                 agent, world.reset, evaluator=lambda _: judge(world.state).success, max_trials=max_trials, memory=memory
@@ -126,7 +127,7 @@ class Lab:
             own = {"done_threshold": DONE_THRESHOLD * condition.done_gate}
             settings = self.backend.gate_settings | own | {"rules": LOOKUP_RULES if condition.rules else None}
             return make_gate(self.backend.source, 0, _Router, **settings)
-        return NoGate(lambda _: condition.design != "B3")
+        return NoGate(lambda _: condition.design not in ("B3", "control"))
 
     def _llms(self, condition: Condition, world: World) -> tuple[LLM, LLM | None]:
         strong, cheap = self.strong[condition.strong].join(world), self.cheap.join(world)
@@ -134,7 +135,7 @@ class Lab:
             return cheap, None  # in the strong one's place, so that it is as free as B0's
         if condition.design == "B3":
             return strong, SelfEscalating(cheap)
-        return strong, cheap if condition.design == "R1" else None
+        return strong, cheap if condition.design in ("R1", "control") else None
 
 
 def _as_cheap(run: Run) -> Run:

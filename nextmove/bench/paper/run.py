@@ -8,7 +8,7 @@ from typing import Any
 
 from nextmove.bench.paper import bfcl, tau2
 from nextmove.bench.paper.calibration import calibration, scored
-from nextmove.bench.paper.lab import AS_TRAINED_R1, B0, PLAIN_R1, R1, Condition, Lab
+from nextmove.bench.paper.lab import AS_TRAINED_R1, B0, CONTROL, PLAIN_R1, R1, Condition, Lab
 from nextmove.bench.paper.matched import matched
 from nextmove.bench.paper.plan import FULL, Plan
 from nextmove.bench.paper.plots import draw_plots
@@ -35,6 +35,7 @@ _HEADLINE = {
     "brier": Column("Brier"),
     "aurc": Column("AURC"),
 }
+_AS_PUBLISHED, _CONTROL = "with no second opinion", "no model, with the second opinion"
 _JEV = JEV["reflex_sim"] | {"gmr": 0.727, "success": 0.95, "success_b0": 0.88}
 
 
@@ -64,6 +65,7 @@ def run_paper(plan: Plan, show: bool = False) -> dict[str, Any]:
     preamble = [setting, *(f"Experiment {number} was not run: {why}." for number, why in not_run.items())]
     report = {
         "headline": headline and headline.rows[lab.backend.name],
+        "as_published": headline and headline.rows[_AS_PUBLISHED],
         "headline_rows": headline and headline.to_json(),
         "split": lab.split,
         "tasks": len(lab.tasks),
@@ -115,11 +117,15 @@ def _setting(lab: Lab) -> str:
 def _headline(lab: Lab) -> Table:
     def row(condition: Condition) -> Row:
         gated, base = lab.outcomes(condition), lab.outcomes(B0)
-        figures = summary(gated, base) | scored([each.record() for outcome in gated for each in outcome.decisions])
-        figures["success_b0"] = summary(base, base)["success"]
-        return {key: figures[key] for key in _HEADLINE}
+        guessed = [each.record() for outcome in gated for each in outcome.decisions if each.guess]
+        figures = summary(gated, base) | scored(guessed) | {"success_b0": summary(base, base)["success"]}
+        return {key: figures.get(key) for key in _HEADLINE}
 
-    rows = {lab.backend.name: row(R1), "with no second opinion": row(PLAIN_R1)}
+    rows = {_AS_PUBLISHED: row(PLAIN_R1), f"Jev {PUBLISHED}": _JEV, lab.backend.name: row(R1)}
     rows |= {"at train's temperature": row(AS_TRAINED_R1)} if lab.backend.as_trained else {}
-    rows |= {f"Jev {PUBLISHED}": _JEV}
-    return Table(f"Headline: {R1.name}", _HEADLINE, rows, [stand_in_note(lab.strong[0], lab.cheap)])
+    rows |= {_CONTROL: row(CONTROL)}
+    about = (
+        f"The first row is the paper's own protocol, and the one to hold against Jev's. The row {lab.backend.name!r} "
+        "adds the cheap LLM's second opinion, and the last shows how far that goes with no model at all."
+    )
+    return Table(f"Headline: {R1.name}", _HEADLINE, rows, [about, stand_in_note(lab.strong[0], lab.cheap)])
