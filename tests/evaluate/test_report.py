@@ -3,17 +3,19 @@
 import json
 import os
 import re
+from collections import Counter
 from functools import partial
 
 import numpy as np
 import pytest
 
 from nextmove import Call, NextmoveError
-from nextmove.cli import main
+from nextmove.cli import _parser, main
 from nextmove.conversation.events import REPLY, Tool
 from nextmove.data.synthetic import TOOLS
 from nextmove.data.writing import tool_entry
 from nextmove.evaluate.metrics import figures, reliability, risk_at
+from nextmove.evaluate.report.bills import own_threshold
 from nextmove.evaluate.report.destination import check_destination, save
 from nextmove.evaluate.report.live import Live
 from nextmove.evaluate.report.run import Request, write_report
@@ -22,9 +24,11 @@ from nextmove.evaluate.report.timelines import Row, Ruling, parts
 from nextmove.evaluate.run import evaluate
 from nextmove.model.folder import BASELINES, MANIFEST, read_manifest, seal
 from nextmove.model.shipped import default_folder
-from tests.conftest import run_command
+from tests.conftest import run_command, wait_until
 from tests.support.browser import CHROMIUM, running_chromium
 from tests.support.logged import FIND, UNSURE, conversation, play, records, reply, scripted_gate, turn, user
+
+pytestmark = pytest.mark.slow
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--<script>\"'&amp;{{7*7}}$\\frac{$"
 ODD_TOOL = f"tool{MARKUP}"
@@ -140,11 +144,114 @@ def test_a_mistake_leads_to_its_step_in_the_timeline(tab, written):
     tab.open(written[0])
     chosen, logged = (text.split()[0] for text in tab.texts("#mistakes td[data-title]")[-2:])
     tab.run("[...document.querySelectorAll('#mistakes a')].at(-1).click()")
+    wait_until(lambda: tab.texts(".target"))
     options = tab.texts(".target .option")
     assert len(options) == 5 and options[0].split()[0] == chosen != logged
     assert tab.texts(".target .agent bdi")[0] == logged
     assert 0 <= float(tab.texts(".target .done")[0]) <= 1
     assert tab.texts(".target .kind")[0] in ("Call", "Narrow", "Reply", "Escalate")
+
+
+def test_the_first_screen_has_every_error_and_says_that_it_never_writes(tab, written):
+    file, report = written
+    tab.open(file)
+    rulings = [row["gate"] for each in data_of(file)["groups"][0]["timelines"] for row in each["rows"] if row["gate"]]
+    errors = Counter(ruling["kind"] for ruling in rulings if ruling["right"] is False)
+    assert errors["reply"] == report["gate"]["replies"]["early"] and errors["call"] > 0
+    tiles = " ".join(tab.texts("#verdict .tile"))
+    assert f"errors {errors.total()} Calls: {errors['call']} of {report['gate']['calls']}" in tiles
+    assert f"Replies: {errors['reply']}. Shortlists: {errors['narrow']}." in tiles
+    assert "It left every write to the LLM" in tiles and "Wrong writes" not in tiles and "gate $" in tiles
+    assert {"Gate", "Promise", "Narrow", "Router's form", "Turn"} <= {*tab.texts("#terms dt")}
+
+
+def test_a_mistakes_link_takes_the_focus_and_opens_in_a_new_tab(tab, written):
+    tab.open(written[0])
+    link = tab.run("{const a = [...document.querySelectorAll('#mistakes a')].at(-1); a.focus(); [a.hash, a.innerText]}")
+    tab.press_enter()
+    wait_until(lambda: tab.run("document.activeElement.matches('.target')"))
+    followed = tab.texts(".target")
+    tab.open(written[0], height=400, fragment=link[0])
+    assert tab.texts(".target") == followed
+    episode, step = link[1].split(", step ")
+    assert tab.run("episode.selectedOptions[0].text").startswith(f"{episode} ·")
+    assert tab.texts(".target .number") == [step]
+    tab.run("scrollTo(0, 1e6)")
+    assert tab.run("document.querySelector('.heads').getBoundingClientRect().top") == 0
+
+
+def test_controls_and_figures_agree_after_back(tab, written):
+    def seen():
+        controls = tab.run("[threshold.value, document.getElementById('episode').selectedIndex]")
+        return controls, tab.texts("output"), tab.texts("#steps")
+
+    tab.open(written[0])
+    slide(tab, 0.8)
+    tab.run("episode.selectedIndex = 2; episode.dispatchEvent(new Event('change'))")
+    before = seen()
+    tab.leave()
+    tab.back()
+    assert seen() == before and before[0] == ["0.8", 2]
+
+
+def test_tools_sort_by_their_mistakes(tab, written):
+    file, report = written
+    tab.open(file)
+    orders = []
+    for _ in range(2):
+        tab.run(
+            "[...document.querySelectorAll('#tools button')].find(each => each.innerText.startsWith('Mis')).click()"
+        )
+        orders.append([*map(int, tab.texts("#tools td[data-title=Mistakes]"))])
+    assert orders[0] == sorted(orders[1], reverse=True) != orders[1] == sorted(orders[0])
+    assert sum(orders[0]) == 2 * round((1 - report["accuracy"]) * report["decisions"])  # each involves two actions
+
+
+def test_the_slider_starts_at_the_gates_threshold_and_gives_the_bill_and_a_command(tab, written):
+    file, report = written
+    tab.open(file)
+    assert (tab.texts("#at"), tab.texts("#bill")) == (["0.500"], [f"{report['gate']['bill_saved']:.1%}"])
+    slide(tab, 0.99)
+    assert tab.texts("#bill") == ["0.0%"] != [f"{report['gate']['bill_saved']:.1%}"]
+    assert _parser().parse_args(tab.texts("#command")[0].split()[1:]).tau == 1
+    assert own_threshold({"thresholds": {"read": 0.6123}}, None) == 0.612
+
+
+def test_a_long_text_opens_whole_and_turns_are_marked(tab, folder, tmp_path):
+    result = json.dumps({"note": "First line.\nSecond line. " + "And more. " * 50 + "The end.", "id": 10**20 + 1})
+    calls = turn(("find_member", {"card": "1"}, result), ("list_loans", {"member": "M"}, "[]"))
+    (tmp_path / "log.jsonl").write_text(json.dumps({"messages": [user("Card 1."), *calls, reply("Done.")]}))
+    tab.open(page(tmp_path / "report.html", folder, [tmp_path / "log.jsonl"]))
+    assert "The end." not in tab.texts("#steps")[0] and "\\n" not in tab.texts("#steps")[0]
+    tab.run("document.querySelector('#steps summary').click()")
+    whole = tab.run("document.querySelector('#steps .whole').innerText")
+    assert "First line.\nSecond line." in whole and f'The end.",\n  "id": {10**20 + 1}\n}}' in whole
+    assert tab.texts("#steps .turn") == ["Turn 1", "Turn 1, continued", "Turn 2"]
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_the_page_and_its_plots_follow_the_theme(tab, written, theme):
+    tab.open(written[0], theme=theme)
+    parts = "[['section', 'backgroundColor'], ['h1', 'color'], ['#risk svg text', 'fill']]"
+    colours = tab.run(f"{parts}.map(([part, key]) => getComputedStyle(document.querySelector(part))[key])")
+    paper, *inks = (int(re.search(r"\d+", colour)[0]) > 128 for colour in colours)
+    assert paper == (theme == "light") and inks == [not paper] * 2
+
+
+def test_a_gate_that_would_not_pay_says_why(tab, folder, new_log, tmp_path):
+    (tmp_path / "one.jsonl").write_text(new_log.read_text().splitlines()[0])
+    tab.open(page(tmp_path / "report.html", folder, [tmp_path / "one.jsonl"], tau=1))
+    assert tab.texts(".badge") == ["The gate would not pay"]
+    assert "Against it: it does not lower the bill" in tab.texts("#verdict .lead")[0] and not tab.problems
+
+
+def test_a_report_on_an_audited_decision_log(tab, folder, tmp_path):
+    gate = scripted_gate(lambda _: FIND, log=tmp_path / "decisions.jsonl", shadow=True)
+    play(gate, conversation("Ann"))
+    tab.open(page(tmp_path / "report.html", folder, [tmp_path / "decisions.jsonl"], tau=0.5))
+    assert f"Wrong calls {gate.live_risk.wrong} of {gate.live_risk.calls} checked" in tab.texts("#live .tiles")[0]
+    assert [text.split(":")[0] for text in tab.texts("#episode option")] == ["As logged", "Replayed"]
+    assert not tab.problems
 
 
 @pytest.mark.parametrize("width", [360, 1200])

@@ -41,11 +41,29 @@ class Tab:
         assert "error" not in message, message
         return message["result"]
 
-    def open(self, file, width=1200, height=900):
+    def open(self, file, width=1200, height=900, fragment="", theme="light"):
+        self.send("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": theme}])
         self.send("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+        self.leave()
         self._events.clear()
-        self.send("Page.navigate", url=file.as_uri())
-        wait_until(lambda: self.run("document.readyState == 'complete' && document.URL") == file.as_uri())
+        self.send("Page.navigate", url=file.as_uri() + fragment)
+        self._await(file.as_uri())
+
+    def leave(self):
+        self.send("Page.navigate", url="about:blank")
+        self._await("about:blank")
+
+    def back(self):
+        history = self.send("Page.getNavigationHistory")
+        entry = history["entries"][history["currentIndex"] - 1]
+        self.send("Page.navigateToHistoryEntry", entryId=entry["id"])
+        self._await(entry["url"])
+
+    def press_enter(self):
+        self.send("Input.dispatchKeyEvent", type="keyDown", key="Enter", windowsVirtualKeyCode=13, text="\r")
+
+    def _await(self, url):
+        wait_until(lambda: self.run("document.readyState == 'complete' ? document.URL : ''").startswith(url))
 
     def run(self, expression):
         answer = self.send("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)

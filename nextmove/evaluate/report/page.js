@@ -14,33 +14,82 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function startSlider() {
+// The address holds the slider and the episode, so that a reload, a new tab and Back all show the same page.
+const address = () => new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
+
+function remember(changes) {
+  const kept = Object.entries({ ...Object.fromEntries(address()), ...changes }).filter(([, value]) => value !== null);
+  history.replaceState(null, "", `#${new URLSearchParams(kept)}`);
+}
+
+function showThreshold() {
   const slider = byId("threshold");
   const [width, height, mostRisk] = data.axes;
   const total = data.sweep[0][0];
-  slider.oninput = () => {
-    const [taken, wrong, wrongWrites] = data.sweep.map((column) => column[Math.round(slider.value / slider.step)]);
-    const risk = taken && wrong / taken;
-    byId("at").value = slider.valueAsNumber.toFixed(3);
-    byId("coverage").value = percent(taken / total);
-    byId("risk-at").value = taken ? percent(risk) : "–";
-    byId("wrong").value = count(wrong);
-    byId("wrong-writes").value = count(wrongWrites);
-    const [across, up] = [(width * taken) / total, height * Math.min(risk / mostRisk, 1)];
-    byId("marker").setAttribute("transform", `translate(${across} ${-up})`);
-  };
-  slider.oninput();
+  const [taken, wrong, wrongWrites] = data.sweep.map((column) => column[Math.round(slider.value / slider.step)]);
+  const risk = taken && wrong / taken;
+  byId("at").value = slider.valueAsNumber.toFixed(3);
+  byId("coverage").value = percent(taken / total);
+  byId("risk-at").value = taken ? percent(risk) : "–";
+  byId("wrong").value = count(wrong);
+  byId("wrong-writes").value = count(wrongWrites);
+  const [across, up] = [(width * taken) / total, height * Math.min(risk / mostRisk, 1)];
+  byId("marker").setAttribute("transform", `translate(${across} ${-up})`);
+
+  const gap = (bill) => Math.abs(bill.tau - slider.value);
+  const nearest = data.bills.reduce((best, bill) => (gap(bill) < gap(best) ? bill : best));
+  byId("tau").value = nearest.tau;
+  byId("bill").value = percent(nearest.bill_saved);
+  byId("turns").value = percent(nearest.turns_saved);
+  byId("needless").value = percent(nearest.needless);
+  byId("command").textContent = `nextmove proxy MODEL --upstream URL --tau ${nearest.tau}`;
 }
 
+function makeSortable(table) {
+  const titles = [...table.tHead.rows[0].cells];
+  const figure = (cell) => parseFloat(cell.textContent.replaceAll(",", "").replace("–", "-1"));
+  titles.forEach((title, column) => {
+    title.firstChild.onclick = () => {
+      const ascends = title.ariaSort ? title.ariaSort === "descending" : column === 0;
+      const compare = (a, b) => (column ? figure(a) - figure(b) : a.textContent.localeCompare(b.textContent));
+      const rows = [...table.tBodies[0].rows];
+      table.tBodies[0].append(...rows.sort((a, b) => compare(a.cells[column], b.cells[column]) * (ascends ? 1 : -1)));
+      for (const other of titles) other.ariaSort = null;
+      title.ariaSort = ascends ? "ascending" : "descending";
+    };
+  });
+}
+
+const EXCERPT = 240; // characters
 const KINDS = { call: "Call", narrow: "Narrow", reply: "Reply", escalate: "Escalate" };
 const TAKERS = { gate: "by the gate", cheap: "by the cheap LLM", strong: "by the strong LLM" };
 const GROUPS = { live: "As logged", replay: "Replayed" };
 
 const tool = (name) =>
   element("span", "tool", element("bdi", "", name), " ", writes.has(name) && element("span", "write", "write"));
-const excerpt = (text, before = "") =>
-  text && element("div", "excerpt", element("b", "", before), element("bdi", "", text));
 const remark = (words) => element("small", "", words);
+
+// JSON with its strings unescaped, and perhaps a value a line. It is not parsed, which would round long numbers.
+function readable(text, indented) {
+  if (!/^\s*([[{]\s*["[{]|")/.test(text)) return text;
+  let depth = 0;
+  const line = () => `\n${"  ".repeat(Math.min(Math.max(depth, 0), 12))}`;
+  return text.replace(/"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|[[{,]\s*|\s*[\]}]/g, (token) => {
+    if (token[0] === '"') return token.replace(/\\(u[\da-fA-F]{4}|["\\/bfnrt])/g, (mark) => JSON.parse(`"${mark}"`));
+    const mark = token.trim();
+    depth += "[{".includes(mark) - "]}".includes(mark);
+    return !indented ? token : "]}".includes(mark) ? line() + mark : mark + line();
+  });
+}
+
+function excerpt(text, before = "", className = "excerpt") {
+  if (!text) return null;
+  const label = element("b", "", before);
+  if (text.length <= EXCERPT) return element("div", className, label, element("bdi", "", readable(text)));
+  const start = element("bdi", "", `${readable(text.slice(0, 2 * EXCERPT)).slice(0, EXCERPT)}…`);
+  const whole = element("bdi", "whole", readable(text, true));
+  return element("details", className, element("summary", "", label, start), whole);
+}
 
 function meter(share) {
   const bar = element("i", "");
@@ -73,7 +122,7 @@ function deed({ actions, text, by }) {
   return [...actions.map(tool), by && remark(TAKERS[by]), excerpt(text.wrote), excerpt(text.got, "Result: ")];
 }
 
-function step(row, number) {
+function step(row, number, turn) {
   const cells = {
     top: topFive(row),
     done: row.done === null ? ["–"] : [row.done.toFixed(2), meter(row.done)],
@@ -83,8 +132,9 @@ function step(row, number) {
   const columns = Object.entries(cells).map(([name, children]) => element("div", name, ...children));
   return element(
     "article",
-    row.gate?.right === false ? "erred" : "",
-    row.text.user && element("p", "user", element("b", "", "User "), element("bdi", "", row.text.user)),
+    `${row.gate?.right === false ? "erred" : ""} ${row.joined ? "joined" : ""}`,
+    excerpt(row.text.user, "User ", "user"),
+    element("div", "turn", row.joined ? `Turn ${turn}, continued` : `Turn ${turn}`),
     element("div", "step", element("div", "number", String(number)), ...columns),
   );
 }
@@ -95,33 +145,55 @@ function title({ episode, start, rows, text }) {
   return [`Episode ${episode}`, steps, wrong && `gate wrong in ${wrong}`, text].filter(Boolean).join(" · ");
 }
 
-function startTimeline() {
-  const picker = byId("episode");
-  const timelines = data.groups.flatMap((group) => group.timelines);
-  for (const group of data.groups) {
-    const before = data.groups.length > 1 ? `${GROUPS[group.name]}: ` : "";
-    picker.append(...group.timelines.map((each) => new Option(before + title(each), each.key)));
-  }
-  function show(place) {
-    const { rows, start } = timelines[place];
-    picker.selectedIndex = place;
-    byId("previous").disabled = place === 0;
-    byId("next").disabled = place === timelines.length - 1;
-    byId("steps").replaceChildren(...rows.map((row, order) => step(row, start + order + 1)));
-  }
-  picker.onchange = () => show(picker.selectedIndex);
-  byId("previous").onclick = () => show(picker.selectedIndex - 1);
-  byId("next").onclick = () => show(picker.selectedIndex + 1);
-  for (const link of document.querySelectorAll("a[data-timeline]")) {
-    link.onclick = () => {
-      show(timelines.findIndex((each) => each.key === link.dataset.timeline));
-      const target = byId("steps").children[link.dataset.step];
-      target.classList.add("target");
-      setTimeout(() => target.scrollIntoView({ block: "center" })); // after the link's own jump, which Back undoes
-    };
-  }
-  show(0);
+const timelines = data.groups.flatMap((group) => group.timelines);
+const picker = byId("episode");
+
+function showEpisode(place) {
+  const { rows, start } = timelines[place];
+  let turn = timelines[place].turns;
+  picker.selectedIndex = place;
+  byId("previous").disabled = place === 0;
+  byId("next").disabled = place === timelines.length - 1;
+  byId("steps").replaceChildren(...rows.map((row, order) => step(row, start + order + 1, (turn += !row.joined))));
 }
 
-if (data.sweep) startSlider();
-startTimeline();
+function chooseEpisode(place) {
+  showEpisode(place);
+  remember({ episode: timelines[place].key, step: null });
+}
+
+// What the address leaves out stays as it is.
+function followAddress() {
+  const { episode, step, threshold } = Object.fromEntries(address());
+  const place = timelines.findIndex((each) => each.key === episode);
+  showEpisode(place < 0 ? picker.selectedIndex : place);
+  if (data.sweep) {
+    byId("threshold").value = threshold ?? byId("threshold").value;
+    showThreshold();
+    if (episode) remember({ threshold: byId("threshold").value });
+  }
+  const target = byId("steps").children[parseInt(step)];
+  if (!target) return;
+  target.classList.add("target");
+  target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+  target.scrollIntoView({ block: "center" });
+}
+
+for (const group of data.groups) {
+  const before = data.groups.length > 1 ? `${GROUPS[group.name]}: ` : "";
+  picker.append(...group.timelines.map((each) => new Option(before + title(each), each.key)));
+}
+picker.onchange = () => chooseEpisode(picker.selectedIndex);
+byId("previous").onclick = () => chooseEpisode(picker.selectedIndex - 1);
+byId("next").onclick = () => chooseEpisode(picker.selectedIndex + 1);
+if (data.sweep) {
+  byId("threshold").oninput = () => {
+    showThreshold();
+    remember({ threshold: byId("threshold").value });
+  };
+}
+for (const quote of document.querySelectorAll("#mistakes q bdi")) quote.textContent = readable(quote.textContent);
+document.querySelectorAll(".sortable").forEach(makeSortable);
+onhashchange = onpageshow = followAddress;
+followAddress();

@@ -8,6 +8,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from nextmove.evaluate.report.bills import own_threshold
 from nextmove.evaluate.report.live import Live
 from nextmove.evaluate.report.plots import reliability_plot, risk_plot
 from nextmove.evaluate.report.replayed import Replay
@@ -33,12 +34,16 @@ def render(
         tallies, stored = Tallies(replay.timelines), replay.manifest.gate if replay.manifest else {}
         risk, mistakes = risk_plot(tallies.confidence, tallies.correct, replay.guesses), tallies.mistakes(writes)
         data["groups"].append(_group("replay", replay.timelines, [each.timeline for each in mistakes], examples))
+        start, tools = own_threshold(stored, tau), tallies.tools()
+        data |= {"start": start, "bills": replay.bills.sweep(start)}
         data |= {"sweep": tallies.sweep(writes), "axes": [risk.width, risk.height, risk.most_risk]}
         fields |= {
             "verdict": [*verdict_in_words(report["gate"])],
-            "thresholds": [*thresholds_in_words(stored)] if stored.get("thresholds") and tau is None else [],
+            "thresholds": [*thresholds_in_words(stored)] if tau is None else [],
             "plots": {"reliability": reliability_plot(tallies.confidence, tallies.correct), "risk": risk.svg},
-            "tools": tallies.tools(),
+            "tools": tools,
+            "errors": tallies.errors(),
+            "writes_made": sum(tool.calls for tool in tools if tool.name in writes),
             "confusions": tallies.confusions(),
             "mistakes": mistakes if examples else [each._replace(after="") for each in mistakes],
         }

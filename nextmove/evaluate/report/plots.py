@@ -1,5 +1,6 @@
 """The page's two plots, as SVG. No text from the logs enters them, so none can be taken for markup or mathematics."""
 
+import re
 from collections.abc import Mapping, Sequence
 from io import StringIO
 from typing import NamedTuple
@@ -15,6 +16,9 @@ from nextmove.evaluate.metrics import reliability, risk_at
 
 _OURS, _GREY, _INK = "#2457c5", "#8a93a1", "#1b2330"
 _BASELINES = {"tfidf": ("TF-IDF", "#c77d14"), "counts": ("Counts", "#2d8f83")}
+_BAR, _GRID, _PAPER = "#ccd8f0", "#e9ecf1", "#ffffff"
+# In the page each takes its value from the theme.
+_THEMED = {_OURS: "blue", _INK: "ink", _BAR: "blue-bar", _GRID: "track", _PAPER: "paper"}
 _FEW = 10  # a bin with fewer decisions is mostly noise, so the line does not go through it
 _STYLE = {
     "svg.fonttype": "none",
@@ -25,7 +29,8 @@ _STYLE = {
     "axes.edgecolor": _GREY,
     "axes.grid": True,
     "axes.axisbelow": True,
-    "grid.color": "#e9ecf1",
+    "grid.color": _GRID,
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), _INK),
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "xtick.major.pad": 7,
@@ -51,9 +56,9 @@ def reliability_plot(confidence: ArrayLike, correct: ArrayLike) -> str:
     axes.plot(means[full], agreement[full], "o-", color=_OURS, markersize=4, clip_on=False, zorder=3, label="nextmove")
     if not full.all():
         label = f"Under {_FEW} decisions"
-        axes.scatter(means[~full], agreement[~full], 16, "white", edgecolors=_OURS, clip_on=False, label=label)
+        axes.scatter(means[~full], agreement[~full], 16, _PAPER, edgecolors=_OURS, clip_on=False, label=label)
     axes.plot([0, 1], [0, 1], ":", color=_GREY, label="Perfect calibration")
-    axes.bar(centres, sizes / sizes.sum(), width=0.09, color="#ccd8f0", label="Share of the decisions")
+    axes.bar(centres, sizes / sizes.sum(), width=0.09, color=_BAR, label="Share of the decisions")
     axes.set_ylim(0, 1)
     return _svg(figure)
 
@@ -72,7 +77,7 @@ def risk_plot(
     axes.axhline(risk[-1], linestyle=":", color=_GREY, label="Escalating at random")
     most_risk = float(np.clip(1.05 * axes.dataLim.ymax, 0.05, 1))
     axes.set_ylim(0, most_risk)
-    axes.plot(0, 0, "o", color=_INK, markeredgecolor="white", markersize=9, clip_on=False, zorder=4, gid="marker")
+    axes.plot(0, 0, "o", color=_INK, markeredgecolor=_PAPER, markersize=9, clip_on=False, zorder=4, gid="marker")
     return RiskPlot(_svg(figure), float(axes.bbox.width), float(axes.bbox.height), most_risk)
 
 
@@ -89,4 +94,5 @@ def _svg(figure: Figure) -> str:
     figure.legend(loc="upper center", ncols=2)
     text = StringIO()
     figure.savefig(text, format="svg", transparent=True, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return "<svg" + text.getvalue().partition("<svg")[2]
+    themed = re.sub("|".join(_THEMED), lambda colour: f"var(--{_THEMED[colour[0]]})", text.getvalue())
+    return "<svg" + themed.partition("<svg")[2]

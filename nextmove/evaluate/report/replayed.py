@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from nextmove.evaluate.report.bills import Bills
 from nextmove.evaluate.report.timelines import TOP, Row, Ruling, Timeline, parts, text_of
 from nextmove.evaluate.run import Replayed
 from nextmove.model.arrays import sigmoid, softmax
@@ -19,12 +20,14 @@ class Replay:
         self.writes: set[str] = set()
         self.reads: set[str] = set()
         self.manifest: Manifest | None = None
+        self.bills = Bills()
         self.episodes = self.unfair = 0
 
     def add(self, replayed: Replayed) -> None:
         episode, self.manifest = replayed.episode, replayed.manifest
         self.episodes += bool(replayed.predictions)
         self.timelines += parts(self.episodes, episode.id, list(_rows(replayed)))
+        self.bills.add(replayed.saving_at)
         for tool in episode.tools:
             (self.reads if tool.read_only else self.writes).add(tool.name)
         self.unfair += sum(decision.position in episode.unsampled for decision in episode.decisions())
@@ -44,4 +47,5 @@ def _rows(replayed: Replayed) -> Iterator[Row]:
             gate=Ruling.of(step.result, step.right) if step else None,
             actions=[action],
             text=text_of(events, position, [events[position]], step.result if step else {}),
+            joined=position in replayed.episode.joined,
         )

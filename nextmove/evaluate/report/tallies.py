@@ -20,6 +20,11 @@ class ToolResult(NamedTuple):
     calls: int  # by the gate
     wrong_calls: int
 
+    @property
+    def mistakes(self) -> int:
+        """The steps where the model missed it, and those where it chose it wrongly."""
+        return self.logged + self.chosen - 2 * self.agreed
+
 
 class Mistake(NamedTuple):
     timeline: int
@@ -46,6 +51,10 @@ class Tallies:
             ToolResult(name, logged[name], chosen[name], self._pairs[name, name], made[name], wrong[name])
             for name in sorted({*logged, *chosen, *made}, key=lambda name: (-logged[name], name))
         ]
+
+    def errors(self) -> Counter[str]:
+        """The gate's, by the kind of result."""
+        return Counter(row.gate.kind for row in self._rows if row.gate and row.gate.right is False)
 
     def confusions(self) -> list[tuple[str, str, int]]:
         """The model's choice, the agent's, and how often."""
