@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import softmax
+from tests.released.bench_keys import lost_keys
 
 from nextmove import NextmoveError
 from nextmove.bench.paper import bfcl, tau2
@@ -69,6 +70,7 @@ def raw(folder, **where):
 
 def test_a_quick_run_keeps_off_the_test_tasks_and_writes_its_folder(report, out):
     assert [*report["experiments"]] == [*"1234589"] and [*report["not_run"]] == [*"67"]
+    assert not lost_keys("paper", report)
     assert report["split"] == "development" and all(each["task"].startswith("development") for each in raw(out))
     summary = (out / "summary.md").read_text()
     assert "Experiment 6 was not run" in summary and "while Jev was not" in summary

@@ -2,6 +2,7 @@ import json
 import re
 
 import pytest
+from tests.released.bench_keys import lost_keys
 
 from nextmove import Agent, Completion, Gate, Narrow, Reflexion
 from nextmove.agent.calls import call_message
@@ -121,6 +122,7 @@ def test_simulate_names_a_path_that_it_cannot_write(tmp_path):
 
 def test_the_baselines_are_scored_apart_on_unseen_families(model):
     report = measure_difficulty(make_tasks("development", 20), model, training_tasks=100)
+    assert not lost_keys("world", report)
     scores = report["baselines"]
     assert scores["most_frequent"]["accuracy"] < scores["tfidf"]["accuracy"] < 1
     assert scores["tfidf"].keys() >= {"seen", "unseen", "tasks", "ece"} and "untrained" in scores

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from tests.released.bench_keys import lost_keys
 
 from nextmove.bench.transfer import run
 from nextmove.bench.transfer.cases import CALL, Case, kind_of_action, next_action
@@ -193,6 +194,7 @@ def test_the_command_limits_its_cases(data, stand_ins, capsys, monkeypatch):
     monkeypatch.setattr("signal.signal", lambda *_: None)
     main(["bench", "transfer", "--data", str(data), "--only", "clinc150,banking77", "--limit", "1", "--json"])
     report = json.loads(capsys.readouterr().out)
+    assert not lost_keys("transfer", report)
     assert {name: row["cases"] for name, row in report["untrained"].items()} == {"banking77": 1, "clinc150": 1}
 
 

@@ -5,6 +5,7 @@ import socket
 import httpx
 import pytest
 import torch
+from tests.released.bench_keys import lost_keys
 
 from nextmove.evaluate.metrics import figures
 from nextmove.serve.launch import request_body, running_server
@@ -45,6 +46,7 @@ def test_the_demo_runs_every_stage(tiny_encoder):
 def test_the_speed_benchmark_reports_every_ratio(folder, tmp_path, new_log):
     (tmp_path / "few.jsonl").write_text("".join(new_log.read_text().splitlines(keepends=True)[:6]))
     report = json.loads(run_command("bench", "speed", folder, tmp_path / "few.jsonl", "--json").stdout)
+    assert not lost_keys("speed", report)
     times = report["milliseconds"]
     assert len(report["ratios"]) == 7
     assert report["ratios"]["reread_over_http"] == pytest.approx(times["reread_512"] / times["step_http"])

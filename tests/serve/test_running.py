@@ -18,6 +18,7 @@ import psutil
 import pytest
 import torch
 from prometheus_client.parser import text_string_to_metric_families
+from tests.released.bench_keys import lost_keys
 
 import nextmove
 from nextmove.bench.agents import Agents
@@ -246,6 +247,7 @@ def test_metrics_count_every_worker(folder, model, workers):
 def test_the_load_benchmark(folder, new_log):
     result = run_command("bench", "load", folder, new_log, "--agents", 4, "--seconds", 3, "--json")
     runs = json.loads(result.stdout)["runs"]
+    assert not lost_keys("load", json.loads(result.stdout))
     assert runs["loaded"]["agents"] == 4
     assert all(runs[name]["statuses"].keys() == {"200"} for name in ("one_agent", "loaded", "reloading", "beside_huge"))
     assert {"200"} <= runs["overloaded"]["statuses"].keys() <= {"200", "529"}
