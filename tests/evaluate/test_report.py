@@ -199,9 +199,7 @@ def test_tools_sort_by_their_mistakes(tab, written):
     tab.open(file)
     orders = []
     for _ in range(2):
-        tab.run(
-            "[...document.querySelectorAll('#tools button')].find(each => each.innerText.startsWith('Mis')).click()"
-        )
+        tab.run("document.querySelectorAll('#tools button')[1].click()")
         orders.append([*map(int, tab.texts("#tools td[data-title=Mistakes]"))])
     assert orders[0] == sorted(orders[1], reverse=True) != orders[1] == sorted(orders[0])
     assert sum(orders[0]) == 2 * round((1 - report["accuracy"]) * report["decisions"])  # each involves two actions
@@ -370,6 +368,13 @@ def test_the_tallies():
     assert [mistake.step for mistake in tallies.mistakes({"put"})] == [2, 1, 3]
     columns = np.array(tallies.sweep({"put"}))
     assert columns[:, [0, 600, 601, 801]].T.tolist() == [[4, 3, 1], [3, 2, 1], [2, 1, 1], [1, 0, 0]]
+
+
+def test_wrong_replies_and_shortlists_count_as_errors():
+    rulings = [Ruling("call", ["get"], False), Ruling("reply", [], False), Ruling("narrow", ["put"], False)]
+    rulings += [Ruling("reply", [], True), Ruling("escalate", [], None), None]
+    tallies = Tallies([*parts(1, "", [row("get", 0.9, "get", ruling) for ruling in rulings])])
+    assert tallies.errors() == {"call": 1, "reply": 1, "narrow": 1}
 
 
 def test_a_wrong_write_is_listed_however_many_mistakes_are_surer():
