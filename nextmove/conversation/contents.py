@@ -26,7 +26,7 @@ _MCP_DUMP = re.compile(
     r'\s*\{\s*"(?:jsonrpc|_?meta|content"\s*:\s*\[|is_?[eE]rror|structured_?[cC]ontent|result_?[tT]ype)'
 )
 _MCP_REPR = re.compile(r"(?:CallToolResult\(|meta=|content=\[).*\bis_?[eE]rror=True", re.DOTALL)
-_MCP_STARTS = frozenset("{Cmc")
+MCP_STARTS = frozenset("{Cmc")
 _ENCODER = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, sort_keys=True, separators=(",", ":"), default=str
 )
@@ -45,6 +45,8 @@ def as_text(value: Any) -> str:
 def content_text(content: Any, skipped: Counter[str], is_result: bool = False, what: str = "a message") -> str:
     if content is None or isinstance(content, str):
         return content or ""
+    if not content and isinstance(content, list) and not is_result:
+        return ""
     parts = content if isinstance(content, list) else [content]
     if is_result and not any(map(_is_part, parts)):
         return as_text(content)  # the tool's return value, logged without being turned into a string
@@ -68,7 +70,7 @@ def content_text(content: Any, skipped: Counter[str], is_result: bool = False, w
 def result_text(content: Any, skipped: Counter[str], failed: Any = False, what: str = "a message") -> str:
     """MCP's wrapping is taken off. Chat has no flag for a failure, so the text says it."""
     if isinstance(content, str):
-        text = _undumped(content) if content[:1] in _MCP_STARTS and _may_be_dumped(content) else content
+        text = _undumped(content) if content[:1] in MCP_STARTS and _may_be_dumped(content) else content
     elif (result := _mcp_result(content)) is not None:
         structured = first(result, "structuredContent", "structured_content")
         text = content_text(result.get("content") or structured, skipped, True, what)

@@ -4,7 +4,7 @@ from collections import Counter
 from functools import lru_cache
 from typing import Any
 
-from nextmove.conversation.contents import REMEDY, is_flagged, result_text
+from nextmove.conversation.contents import MCP_STARTS, REMEDY, is_flagged, result_text
 from nextmove.conversation.contents import as_text as as_text
 from nextmove.conversation.contents import content_text as content_text
 from nextmove.conversation.events import REPLY, Event, Kind
@@ -35,7 +35,7 @@ def are_plain(messages: Any) -> bool:
             if (calls := message.get("tool_calls")) and "function" not in calls[0]:
                 return False
             if (text := message.get("content")) is not None and (
-                type(text) is not str or ("<" in text and "<tool" in text) or may_be_calls(text)
+                type(text) is not str or ("<" in text and "<tool" in text) or (text[:1] == "[" and may_be_calls(text))
             ):
                 return False
     except (TypeError, LookupError):
@@ -72,7 +72,10 @@ def events(
             role not in _KINDS and any(role == each[2] for each in waiting[:_SEARCHED])
         ):
             place = _take(waiting, turn, message.get("tool_call_id"), message.get("name") or role)
-            result = _result(message, skipped, number)
+            if not (isinstance(result := message.get("content"), str) and _OWN_KEYS.issuperset(message)):
+                result = _result(message, skipped, number)
+            elif result[:1] in MCP_STARTS:
+                result = result_text(result, skipped)
             if place is None:
                 skipped[UNMATCHED] += 1
             elif read[place].kind == "call":  # what a call to reply returns is only a receipt
@@ -124,8 +127,6 @@ def events(
 def _result(message: dict[str, Any], skipped: Counter[str], number: int) -> str:
     """A loop may spread MCP's result into the message."""
     content = message.get("content")
-    if isinstance(content, str) and _OWN_KEYS.issuperset(message):
-        return result_text(content, skipped)
     content = content or first(message, "structuredContent", "structured_content") or content
     return result_text(content, skipped, is_flagged(message), f"message {number}")
 

@@ -4,9 +4,13 @@ import stat
 
 import pytest
 
-from nextmove.conversation.events import Event
+from nextmove import Gate
+from nextmove.conversation.events import Event, Tool
 from nextmove.data.redaction.redactor import Redactor
+from nextmove.data.writing import tool_entry
 from nextmove.errors import NextmoveError
+from nextmove.train import train
+from tests.support.logged import play, reply, scripted_gate, turn, user
 
 REDACTOR = Redactor(b"k" * 32)
 PROFILE = {
@@ -101,3 +105,40 @@ def test_the_key_is_made_once_and_is_private(tmp_path):
     path.write_text("abcd")
     with pytest.raises(NextmoveError, match="cut short"):
         Redactor.with_key_file(path)
+
+
+def visit(number):
+    """A member gives an e-mail address or a name, and is looked up by it."""
+    first, last = ("Ada", "Boris", "Chen", "Dana", "Emil")[number % 5], f"Hal{'bdgkmnprst'[number % 10]}ey"
+    mail = f"{first}{number}@example.org".lower()
+    given, call = (
+        (f"Write to {mail} about it.", ("by_mail", {"email": mail}, f"M{number}"))
+        if number % 2
+        else (f"My name is {first} {last}.", ("by_name", {"last_name": last}, f"M{number}"))
+    )
+    return [
+        user(f"Where is loan {number}?"),
+        reply("Who are you?"),
+        user(given),
+        *turn(call),
+        reply("Emma."),
+    ]
+
+
+@pytest.mark.slow
+def test_a_model_learns_from_a_redacted_log_and_copies_real_values(tmp_path, settings):
+    keys = {"by_mail": "email", "by_name": "last_name"}
+    schemas = {name: {"properties": {key: {"type": "string"}}, "required": [key]} for name, key in keys.items()}
+    tools = [Tool(name, "Find a member.", schema, read_only=True) for name, schema in schemas.items()]
+    log = tmp_path / "decisions.jsonl"
+    recorder = scripted_gate(tools=tools, log=log, shadow=True, redact=True)
+    for number in range(40):
+        play(recorder, visit(number), session=str(number))
+    assert not re.search(r"example\.org|Hal.ey|Boris", log.read_text(), re.IGNORECASE)
+
+    train([log], tmp_path / "model", settings)
+    gate = Gate(tmp_path / "model", [*map(tool_entry, tools)], tau=0.5)
+    for number in range(100, 106):
+        messages = visit(number)
+        result, expected = gate.decide(messages[:3]), messages[3]["tool_calls"][0]["function"]
+        assert (result.tool, result.arguments) == (expected["name"], json.loads(expected["arguments"]))

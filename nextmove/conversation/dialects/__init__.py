@@ -49,8 +49,11 @@ def translate(messages: Any, skipped: Counter[str], name: str | None = None) -> 
     if are_plain(messages):
         chat.messages = messages
         return chat, None
-    for number, message in enumerate(map(unpacked, messages), 1):
-        if dialect := speaker(message, name):
+    for number, message in enumerate(messages, 1):
+        message = unpacked(message) if isinstance(message, str) else message
+        # Most rows without a role are of the dialect that the first was, which spares asking all the others.
+        is_next = found and isinstance(message, dict) and "role" not in message and found.speaks(message)
+        if dialect := found if is_next else speaker(message, name):
             found = found or dialect
             written = chat.written
             try:  # not `well_formed`, which would take as long as the translation

@@ -13,12 +13,14 @@ def _speaks(message: Message) -> bool:
 
 
 def translate(message: Message, chat: Chat, turn: Any = None, **marks: Any) -> None:
-    is_rest = turn is None and not marks and has_part(message.get("content"), lambda kind: kind == "tool_use")
+    blocks = parts_of(message.get("content") or "")
+    kinds = [block["type"] for block in blocks]
+    is_rest = turn is None and not marks and "tool_use" in kinds
     if is_rest and message["role"] == "assistant":  # the API joins the assistant's consecutive messages
-        chat.resume(with_text=has_part(message["content"], lambda kind: kind == "text"))
+        chat.resume(with_text="text" in kinds)
     else:
         chat.begin(message["role"], turn, **marks)
-    for block in parts_of(message.get("content") or ""):
+    for block in blocks:
         kind = block["type"]
         if kind.endswith("tool_use"):  # the server's tools and MCP's too
             chat.call(block.get("id"), block["name"], block.get("input"))
@@ -28,8 +30,8 @@ def translate(message: Message, chat: Chat, turn: Any = None, **marks: Any) -> N
             chat.instruct(block.get("content"))
         else:
             chat.part(block)
-    if not has_part(message.get("content"), lambda kind: kind == "tool_use"):
-        add_calls(message.get("tool_calls"), chat)  # gateways keep thinking blocks beside OpenAI's calls
+    if "tool_calls" in message and "tool_use" not in kinds:
+        add_calls(message["tool_calls"], chat)  # gateways keep thinking blocks beside OpenAI's calls
     if message["role"] == "assistant":
         chat.stopped(message.get("stop_reason"))
 

@@ -131,9 +131,10 @@ def parts_of(content: Any) -> list[Message]:
 
 def has_part(content: Any, marked: Callable[[str], bool]) -> bool:
     """Whether the content is a list, in which a part has such a type."""
-    return isinstance(content, list) and any(
-        isinstance(part, dict) and isinstance(kind := part.get("type"), str) and marked(kind) for part in content
-    )
+    for part in content if isinstance(content, list) else ():  # a loop, as every message of every request comes here
+        if isinstance(part, dict) and isinstance(kind := part.get("type"), str) and marked(kind):
+            return True
+    return False
 
 
 def add_calls(calls: Any, chat: Chat) -> None:
