@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from nextmove.agent.llm import Message
 from nextmove.conversation.apis import CHAT
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.json_values import parse_json
-from nextmove.conversation.openai_chat import arguments_text, as_text, events
+from nextmove.conversation.openai_chat import arguments_text, events
 
 Functions = Mapping[str, Callable[..., Any]]
 

@@ -10,7 +10,7 @@ from typing import Any
 from nextmove.agent.llm import Message
 from nextmove.conversation.apis.chat import repaired_turn
 from nextmove.conversation.apis.repairs import repairs_for
-from nextmove.conversation.openai_chat import as_text
+from nextmove.conversation.contents import as_text
 
 _COMMON = frozenset({"role", "content", "name", "refusal", "tool_calls", "function_call", "cache_control"})
 _COMMON_IN_A_CALL = frozenset({"id", "type", "function", "custom"})

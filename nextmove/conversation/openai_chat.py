@@ -4,9 +4,7 @@ from collections import Counter
 from functools import lru_cache
 from typing import Any
 
-from nextmove.conversation.contents import MCP_STARTS, REMEDY, is_flagged, result_text
-from nextmove.conversation.contents import as_text as as_text
-from nextmove.conversation.contents import content_text as content_text
+from nextmove.conversation.contents import MCP_STARTS, REMEDY, as_text, content_text, is_flagged, result_text
 from nextmove.conversation.events import REPLY, Event, Kind
 from nextmove.conversation.json_values import first, parse_json, unpacked
 from nextmove.errors import NextmoveError

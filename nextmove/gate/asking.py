@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.events import Event, Tool
-from nextmove.conversation.openai_chat import as_text
 from nextmove.conversation.schemas import closed_values, properties_of, required_by
 from nextmove.model.arguments.facts import Special
 from nextmove.model.arguments.filler import Filling

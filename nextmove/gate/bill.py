@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import accumulate, chain
 from typing import NamedTuple
 
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.events import Event, Tool
-from nextmove.conversation.openai_chat import as_text
 from nextmove.cost import Prices, Usage
 from nextmove.data.episodes import Episode, Turn
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.events import Event, arguments_of
-from nextmove.conversation.openai_chat import as_text
 from nextmove.cost import RELATIVE, Prices
 from nextmove.data.episodes import Episode, Turn
 from nextmove.gate.bill import Bill, Pricing, span_of, tokens_of

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import softmax
-from tests.released.bench_keys import lost_keys
 
 from nextmove import NextmoveError
 from nextmove.bench.paper import bfcl, tau2
@@ -24,6 +23,7 @@ from nextmove.data.writing import tool_entry
 from nextmove.evaluate.metrics import figures
 from nextmove.gate.results import Call
 from tests.conftest import run_command
+from tests.released.bench_keys import lost_keys
 
 
 @pytest.fixture(scope="module")

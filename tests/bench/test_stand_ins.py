@@ -2,7 +2,6 @@ import json
 import re
 
 import pytest
-from tests.released.bench_keys import lost_keys
 
 from nextmove import Agent, Completion, Gate, Narrow, Reflexion
 from nextmove.agent.calls import call_message
@@ -19,6 +18,7 @@ from nextmove.bench.world.world import World
 from nextmove.data.logs import iter_episodes
 from nextmove.data.tool_files import read_tools
 from tests.conftest import run_command
+from tests.released.bench_keys import lost_keys
 from tests.support.world_tasks import arguments_of, world_of
 
 TASKS = make_tasks("training", 300)

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from tests.released.bench_keys import lost_keys
 
 from nextmove.bench.transfer import run
 from nextmove.bench.transfer.cases import CALL, Case, kind_of_action, next_action
@@ -17,6 +16,7 @@ from nextmove.cli import main
 from nextmove.conversation.events import REPLY, Tool
 from nextmove.errors import NextmoveError
 from nextmove.model.encoder.encoder import MULTILINGUAL_ENCODER
+from tests.released.bench_keys import lost_keys
 
 SCHEMA = {"type": "object", "properties": {"where": {"type": "string"}}, "required": ["where"]}
 TIDE, DICE = ({"name": name, "description": f"The {name}.", "parameters": SCHEMA} for name in ("tide", "dice"))

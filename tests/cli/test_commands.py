@@ -5,11 +5,11 @@ import socket
 import httpx
 import pytest
 import torch
-from tests.released.bench_keys import lost_keys
 
 from nextmove.evaluate.metrics import figures
 from nextmove.serve.launch import request_body, running_server
 from tests.conftest import QUESTIONS, run_command
+from tests.released.bench_keys import lost_keys
 
 
 def test_evaluate_matches_what_a_client_measures(folder, new_log, states, decisions):

@@ -5,7 +5,7 @@ import pytest
 
 from nextmove.conversation.events import REPLY, Event
 from nextmove.conversation.states import read_state
-from nextmove.data.decision_log.snapshots import snapshot
+from nextmove.data.decision_log.snapshots import snapshot_of
 from nextmove.data.files.containers import read_records
 from nextmove.errors import NextmoveError
 from tests.support import in_dialects as form
@@ -45,7 +45,9 @@ def test_every_dialect_gives_the_same_decisions(tmp_path, writer):
 def test_a_state_is_read_as_its_log_was(writer):
     for state in (writer(LOAN), {"messages": writer(LOAN)}):
         assert read_state(state)[:5] == (EXPECTED.events, True, False, False, False)
-        assert {place for place, entry in enumerate(snapshot(state).entries) if entry.joined} == EXPECTED.joined
+        assert {
+            place for place, entry in enumerate(snapshot_of(read_state(state)).entries) if entry.joined
+        } == EXPECTED.joined
 
 
 @pytest.mark.parametrize(

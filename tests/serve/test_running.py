@@ -18,7 +18,6 @@ import psutil
 import pytest
 import torch
 from prometheus_client.parser import text_string_to_metric_families
-from tests.released.bench_keys import lost_keys
 
 import nextmove
 from nextmove.bench.agents import Agents
@@ -28,6 +27,7 @@ from nextmove.serve.app import _error
 from nextmove.serve.jev.request import LONG_CONTEXT_HEADER
 from nextmove.serve.launch import request_body, running_server
 from tests.conftest import QUESTIONS, run_command, wait_until
+from tests.released.bench_keys import lost_keys
 
 STATE = "My secret card is 48213."
 GOOD = request_body(STATE, QUESTIONS)

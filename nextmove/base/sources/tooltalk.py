@@ -9,8 +9,9 @@ from nextmove.base.sources.dialogues import dialogue
 from nextmove.base.sources.pool import Pool
 from nextmove.base.sources.records import records
 from nextmove.base.sources.schemas import schema
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.events import Event, Tool
-from nextmove.conversation.openai_chat import as_text, call_event
+from nextmove.conversation.openai_chat import call_event
 from nextmove.data.episodes import Episode
 
 _TOKEN = "session_token"  # the harness passes it, and the schemas leave it out

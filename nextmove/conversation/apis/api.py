@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 from nextmove.conversation.apis import sse
 from nextmove.conversation.apis.call_ids import new_call_id
 from nextmove.conversation.apis.repairs import Repairs
+from nextmove.conversation.contents import as_text, content_text
 from nextmove.conversation.dialects import translate
 from nextmove.conversation.events import Tool
-from nextmove.conversation.openai_chat import as_text, content_text
 from nextmove.conversation.tools import parse_tools
 from nextmove.cost import Usage
 from nextmove.errors import NextmoveError

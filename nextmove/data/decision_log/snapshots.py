@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from nextmove.conversation import openai_chat
 from nextmove.conversation.events import Event
-from nextmove.conversation.states import State, read_state
+from nextmove.conversation.states import State
 from nextmove.conversation.tasks import task_of
 
 
@@ -33,10 +33,6 @@ class Snapshot(NamedTuple):
 
 def snapshot_of(state: State) -> Snapshot:
     return Snapshot(_entries(state.events, state.joined), state.ordered)
-
-
-def snapshot(payload: Any) -> Snapshot:
-    return snapshot_of(read_state(payload))
 
 
 def chat_entries(messages: Any) -> Entries:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.events import REPLY, Event
-from nextmove.conversation.openai_chat import as_text
 
 TOP = 5
 PART = 100  # steps; a longer episode is shown in parts, so that no episode can make the page slow

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.dialects.openai_responses import chat_messages
-from nextmove.conversation.openai_chat import as_text
 from nextmove.model.questions import MAX_LEVELS, MAX_OPTIONS, Answer
 from nextmove.serve.jev.request import MAX_TOKENS_LONG, count_tokens
 from nextmove.serve.refusals import Refusal

@@ -8,8 +8,8 @@ from itertools import takewhile
 
 from nextmove.conversation.apis.api import Json
 from nextmove.conversation.apis.responses import items_of
+from nextmove.conversation.contents import content_text
 from nextmove.conversation.json_values import parse_json
-from nextmove.conversation.openai_chat import content_text
 from nextmove.serve.proxy.seam import Asked
 
 _MOST_CONVERSATIONS = 4096

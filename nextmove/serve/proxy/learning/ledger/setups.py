@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from nextmove.console import printable
+from nextmove.conversation.contents import as_text
 from nextmove.conversation.events import Tool
-from nextmove.conversation.openai_chat import as_text
 from nextmove.cost import Prices
 from nextmove.serve.proxy.learning.ledger.database import Ledger, as_json
 
