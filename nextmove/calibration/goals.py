@@ -20,7 +20,7 @@ from nextmove.gate.saving import is_same, saving_of, summary, typical_sizes, wan
 from nextmove.gate.wanting import PRIOR, Facts, Outlook, likeliest_reads
 
 NEEDLESS = 1 / 3
-DECISIONS = 1400  # enough for a small head and one threshold, and the time does not grow with the logs
+DECISIONS = 1100  # enough for a small head and one threshold, and the time does not grow with the logs
 
 _THRIFTS = {"cost": (1.0,), "turns": (0.0, 0.3, 1.0)}
 _MEASURES = {"cost": "bill_saved", "turns": "turns_saved"}
