@@ -60,7 +60,8 @@ def choose_thresholds(turns: Sequence[Played], promise: Promise) -> dict[str, An
     if thresholds != Thresholds():
         mass = _shortlist(turns, thresholds, promise.shortlist_rate)
         thresholds = replace(thresholds, done=_done_threshold(turns, thresholds), shortlist=mass)
-    held_out = {"tasks": tasks, "turns": len(turns), "tasks_needed": needed}
+    reads = sum(is_read(step) for turn in turns for step in turn.steps)
+    held_out = {"tasks": tasks, "turns": len(turns), "reads": reads, "tasks_needed": needed}
     saved = sum(under(turn, thresholds).saved for turn in turns) / max(len(turns), 1)
     return asdict(promise) | {"thresholds": asdict(thresholds), "held_out": held_out | {"turns_saved": saved}}
 

@@ -53,6 +53,8 @@ def _risk_in_words(gate: Mapping[str, Any], by_members: bool) -> Iterator[str]:
             yield f"  {title}: from a probability of {thresholds[kind]:.3f}."
         elif kind not in held_out["tasks_needed"]:
             yield f"  {title}: never, as there is no --write-risk."
+        elif kind == "read" and not held_out.get("reads", True):
+            yield f"  {title}: never. It found none to make. Mark the tools that only read with a `readOnlyHint`."
         elif needed := held_out["tasks_needed"][kind]:
             yield f"  {title}: never. There is too little data to keep the promise; roughly {needed} tasks would do."
         else:
@@ -83,6 +85,8 @@ def verdict_in_words(gate: Mapping[str, Any]) -> Iterator[str]:
         remedy = "Train with --goal cost, or --risk"
         if gate["goal"] or gate["promised_risk"]:
             remedy = "Its data showed no saving: add tasks" if gate["goal"] else _UNSUPPORTED
+        if gate["write_turns"] == gate["call_turns"] > 0:
+            remedy = "Every call counts as a write: mark those tools that only read with a `readOnlyHint`"
         yield f"Verdict: the gate would not pay, as the model has no thresholds. {remedy}."
         return
     yield f"  It makes a call in {share('coverage')} of the turns, {gate['calls']} calls in all."
