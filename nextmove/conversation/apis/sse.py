@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from nextmove.conversation.json_values import parse_json
+
 DONE = "[DONE]"
 _BLANK_LINES = (b"\n\n", b"\r\n\r\n")
 _BETWEEN_EVENTS = re.compile(rb"\r?\n\r?\n")
@@ -12,19 +14,17 @@ _ONLY_COMMENTS = re.compile(rb"(?:(?::[^\n]*|\r)?\n)*")
 
 
 def frame(event: dict[str, Any], named: bool) -> bytes:
-    data = json.dumps(event).encode()  # orjson refuses a huge integer, which a tool's result may have given
+    data = json.dumps(event).encode()
     return (b"event: %b\n" % event["type"].encode() if named else b"") + b"data: %b\n\n" % data
 
 
 def read_events(stream: bytes) -> Iterator[dict[str, Any]]:
     """Chat's last line becomes `{"type": DONE}`. What is not a JSON object is passed over."""
-    import orjson  # not at the top, so that reading a log needs only the standard library
-
     for block in _BETWEEN_EVENTS.split(stream):
         data = b"\n".join(line[5:] for line in block.splitlines() if line.startswith(b"data:")).strip()
         try:
-            event = {"type": DONE} if data == DONE.encode() else orjson.loads(data)
-        except orjson.JSONDecodeError:
+            event = {"type": DONE} if data == DONE.encode() else parse_json(data)
+        except ValueError:
             continue
         if isinstance(event, dict):
             yield event
