@@ -29,16 +29,18 @@ from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
 from nextmove.model.encoder.runtimes import choose_device, open_runtime
 from nextmove.model.folder import ARGUMENTS, BASELINES, ENCODER, Manifest, seal, staged, write_manifest
 from nextmove.model.shipped import SHIPPED, default_folder
+from nextmove.model.textual.scorer import GENERATION
 from nextmove.training.arguments import fit_arguments
 from nextmove.training.encoders import prepare_encoder, prepare_tuned_encoder, write_question_reader
 from nextmove.training.examples import assign_folds
 from nextmove.training.handmade.resuming import OldModel, copy_model
-from nextmove.training.handmade.trainer import train_scorer
 from nextmove.training.held_out import held_out_members, with_provenance, with_temperatures
+from nextmove.training.scorer import train_scorer
 
 logger = logging.getLogger("nextmove")
 
 _MOST_TASKS_FOR_BASE = 25
+_ENCODINGS_BYTES = 256 << 20  # runs of one task repeat its texts, and may lie far apart in the logs
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,9 @@ def _train_on_logs(
         manifest = prepare_tuned_encoder(name, folder, logs, folds, accelerator, seed)
     else:
         manifest = prepare_encoder(name, folder)
-    manifest = with_provenance(replace(manifest, seed=seed, tools=tools), logs, folds)
-    encoder = Encoder(folder / ENCODER, open_runtime(folder / ENCODER, device))
+    generation = manifest.generation if old else GENERATION  # a head reads only the facts that it has learned
+    manifest = with_provenance(replace(manifest, seed=seed, tools=tools, generation=generation), logs, folds)
+    encoder = Encoder(folder / ENCODER, open_runtime(folder / ENCODER, device), cache_bytes=_ENCODINGS_BYTES)
 
     predictions = train_scorer(logs, folds, manifest, encoder, old, folder, accelerator)
     if not accelerator.is_main_process:

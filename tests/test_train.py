@@ -26,7 +26,7 @@ from tests.conftest import QUESTIONS, contents
 def test_the_folder_records_its_data_seed_and_figures(folder, log):
     stored = json.loads((folder / "model.json").read_text())
     successful = sum(json.loads(line)["reward"] for line in log.read_text().splitlines())
-    assert (stored["format"], stored["version"], stored["seed"]) == ("nextmove-model", 2, 0)
+    assert (stored["format"], stored["version"], stored["seed"]) == ("nextmove-model", 3, 0)
     assert stored["data"]["files"] == [{"name": log.name, "sha256": checksum(log)}]
     assert (stored["data"]["episodes"], stored["data"]["successful"]) == (80, successful)
     assert stored["held_out"]["decisions"] == stored["data"]["decisions"]

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, lapack
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array, hstack
 
+from nextmove.evaluate.vocabulary import inverse_frequencies, sparse_rows
 from nextmove.model.answerers.classifier import Classifier, Sample, bag, nearness
 from nextmove.model.arrays import Floats, Ints
 
 _RIDGE = 0.2
 _WORD_SHARE = 0.3  # of the kernel, beside the encoder's 1
 _SLOPE = 14  # turns a score into a logit, near enough for a temperature to finish
+_FEWEST_ROWS = 3  # that share a stored term, as a guess at a rarer one could be tested against its hash
 _MAX_TERMS = 50_000
 _MAX_ROWS = 12_000  # in one solve, whose matrix is their square; more are dealt into parts, and those averaged
 _BLOCK = 1000
@@ -39,14 +41,15 @@ def fit_classifier(samples: Sequence[Sample], labels: Ints, options: int) -> tup
 
 def _vocabulary(samples: Sequence[Sample]) -> tuple[Ints, Floats]:
     terms, counts = np.unique(np.concatenate([sample.terms for sample in samples]), return_counts=True)
-    kept = np.sort(np.argsort(-counts, kind="stable")[:_MAX_TERMS])
-    return terms[kept], (1 + np.log((1 + len(samples)) / (1 + np.append(counts[kept], 1)))).astype(np.float32)
+    shared = np.flatnonzero(counts >= _FEWEST_ROWS)
+    vocabulary = np.sort(terms[shared[np.argsort(-counts[shared], kind="stable")[:_MAX_TERMS]]])
+    present = _bags(samples, vocabulary, np.ones(len(vocabulary) + 1, np.float32))
+    of_any_other = eye_array(len(samples), 1)  # as if one row had it
+    return vocabulary, inverse_frequencies(hstack([present, of_any_other], "csr"))
 
 
 def _bags(samples: Sequence[Sample], vocabulary: Ints, rarity: Floats) -> csr_array:
-    places, weights = zip(*(bag(sample.terms, vocabulary, rarity) for sample in samples), strict=True)
-    starts = np.cumsum([0, *map(len, places)])
-    return csr_array((np.concatenate(weights), np.concatenate(places), starts), (len(samples), len(vocabulary)))
+    return sparse_rows([bag(sample.terms, vocabulary, rarity) for sample in samples], len(vocabulary))
 
 
 def _solve(vectors: Floats, words: csr_array, targets: Floats) -> tuple[Floats, Floats]:

@@ -27,10 +27,14 @@ from nextmove.model.routing.route import Route, Router
 from nextmove.model.routing.step_questions import Purpose, Purposes
 from nextmove.model.scorer import Scorer, Scoring, options_of
 from nextmove.model.shipped import chosen_folder
+from nextmove.model.textual.scorer import TextualScorer, with_stack
 
 Source = str | os.PathLike[str] | None
 
-_GENERATIONS: dict[int, Callable[[Path, Manifest, Encoder, int | None], Scorer[Any]]] = {1: HandmadeScorer}
+_GENERATIONS: dict[int, Callable[[Path, Manifest, Encoder, int | None], Scorer[Any]]] = {
+    1: HandmadeScorer,
+    2: TextualScorer,
+}
 
 
 def load(model: Source = None, *, device: str = "auto", multilingual: bool = False) -> "Model":
@@ -109,7 +113,8 @@ class Engine:
         purposes = Purposes(folder, manifest, encoder) if manifest.trained else None
         self._router = Router(self.learned.recogniser, purposes)
         if manifest.trained:
-            self.scoring = Scoring(_GENERATIONS[manifest.generation](folder, manifest, encoder, member))
+            head = _GENERATIONS[manifest.generation](folder, manifest, encoder, member)
+            self.scoring = Scoring(with_stack(head, folder, manifest, member))
             self.scoring(read_state(""), options_of(manifest.tools)[:MAX_OPTIONS])  # so the first request need not
             self._steps = StepAnswers(self.scoring, manifest)
         if manifest.trained and not manifest.is_base:

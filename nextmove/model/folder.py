@@ -27,6 +27,7 @@ MANIFEST = "model.json"
 ENCODER = "encoder"
 HEAD, INTENTS, BASELINES = "head.safetensors", "intents.safetensors", "baselines.safetensors"
 ARGUMENTS, LEARNED = "arguments.safetensors", "learned.safetensors"
+STACK = "stack.safetensors"
 ROLES, ENGLISH = "roles.safetensors", "english.txt"  # a base model's
 
 _PLAIN_STATE_FACTS = 49  # what the head of an old folder reads, unless it is `general`

@@ -7,13 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from nextmove.conversation.events import REPLY, Event, Tool
+from nextmove.conversation.failures import decoded, scalars
 from nextmove.conversation.states import State, through_router
 from nextmove.data.episodes import Episode
 from nextmove.data.logs import Logs
 from nextmove.model.arrays import Floats
 from nextmove.model.handmade.features import Featurizer, request_passage
 from nextmove.model.scorer import Option, describe, options_of
-from nextmove.model.words import readable, without_literals
+from nextmove.model.words import literals, readable, stems, without_literals
 from nextmove.training.distractors import Stranger, strangers
 
 FOLDS = 5
@@ -42,6 +43,18 @@ class Example(NamedTuple):
 def assign_folds(tasks: set[str], seed: int) -> dict[str, int]:
     shuffled = random.Random(seed).sample(sorted(tasks), len(tasks))
     return {task: place % FOLDS for place, task in enumerate(shuffled)}
+
+
+def value_stems(episodes: Iterable[Episode]) -> set[str]:
+    """The words of all that calls were given, and of the names, addresses and quotations that users wrote."""
+    found = set[str]()
+    for episode in episodes:
+        for event in readable(episode.events):
+            if event.kind == "call":
+                found.update(stems(" ".join(scalars(decoded(event.arguments)))))
+            elif event.kind == "user":
+                found.update(stems(" ".join(value for _, value in literals(event.text))))
+    return found
 
 
 class Examples:

@@ -42,7 +42,14 @@ class Encoding(NamedTuple):
 
 
 class Encoder:
-    def __init__(self, folder: Path, runtime: Runtime, observe: Observer | None = None, centred: bool = False) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        runtime: Runtime,
+        observe: Observer | None = None,
+        centred: bool = False,
+        cache_bytes: int = _CACHE_BYTES,
+    ) -> None:
         self._runtime = runtime
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_truncation()
@@ -51,7 +58,7 @@ class Encoder:
         positions = config.get("max_position_embeddings", 512) - 2  # RoBERTa's kin reserve two
         self._longest = min(MAX_TOKENS, positions // LENGTH_STEP * LENGTH_STEP)
         self._centre = load_file(folder / CENTRE)["centre"] if centred else np.float32(0)
-        self._cache = Cache(self._run, _size, _CACHE_BYTES, observe)
+        self._cache = Cache(self._run, _size, cache_bytes, observe)
         # For whatever holds a cosine against a constant. What is fitted for the encoder learns its own scale.
         needs_centring = (folder / CENTRE).exists() and not centred
         self.centred: Encoder = Encoder(folder, runtime, observe, centred=True) if needs_centring else self

@@ -11,6 +11,7 @@ from nextmove.conversation.events import REPLY, Tool
 from nextmove.model.arrays import Ints
 from nextmove.model.cache import Cache
 from nextmove.model.encoder.encoder import Encoder
+from nextmove.model.handmade.lexicon import Lexicon
 from nextmove.model.handmade.options import OptionFacts
 from nextmove.model.handmade.parameters import outline
 from nextmove.model.handmade.schemas import Schemas
@@ -24,7 +25,8 @@ _Listed = tuple[tuple[str, str, str], ...]  # options, each with the outline of 
 
 
 class Catalog:
-    def __init__(self, tools: Iterable[Tool], encoder: Encoder) -> None:
+    def __init__(self, tools: Iterable[Tool], encoder: Encoder, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
         self.tools, self._encoder = {tool.name: tool for tool in (REPLY_TOOL, *tools)}, encoder
         self._identities = {name: identity for identity, name in enumerate(self.tools, STRANGER + 1)}
         self._options = Cache[_Listed, OptionFacts](None, _options_size, _OPTIONS_BYTES)
@@ -45,7 +47,9 @@ class Catalog:
         """`tools` have the schemas that the state gives."""
         outlines = dict(zip([tool.name for tool in tools], self._outlined(tools), strict=True)) if tools else {}
         listed = tuple([(name, description, outlines.get(name, "")) for name, description in options])
-        return self._options.one(listed, lambda _: OptionFacts([self.tool(*each) for each in listed], self._encoder))
+        return self._options.one(
+            listed, lambda _: OptionFacts([self.tool(*each) for each in listed], self._encoder, self._lexicon)
+        )
 
     def schemas(self, options: OptionFacts) -> Schemas:
         return self._schemas.one(options.serial, lambda _: Schemas(options.tools, self._encoder))

@@ -5,7 +5,7 @@ more than the topic of the sentence around it.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -92,7 +92,7 @@ class EventFacts:
         return [(frozenset(name_words(names[key])), self.fields[key]) for key in names if not self.failed]
 
 
-def read_event(event: Event) -> EventFacts:
+def read_event(event: Event, has_failed: Callable[[str], bool] = has_failed) -> EventFacts:
     request, result = (event.text if event.kind == kind else "" for kind in ("user", "call"))
     words = frozenset(stems(event.text))
     rows = [*filter(None, map(_fields, _RECORD_END.split(result)))]

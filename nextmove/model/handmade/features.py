@@ -14,14 +14,16 @@ from nextmove.model.encoder.encoder import MAX_TOKENS, Encoder, Passage
 from nextmove.model.encoder.tokens import Match
 from nextmove.model.handmade.base_facts import Situation
 from nextmove.model.handmade.catalog import Catalog
-from nextmove.model.handmade.columns import BASE_PAIR, BASE_STATE, PAIR, STATE, Facts, as_row, as_table
+from nextmove.model.handmade.columns import BASE_PAIR, BASE_STATE, PAIR, STATE, TOOL_KINDS, Facts, as_row, as_table
 from nextmove.model.handmade.event_facts import EventFacts, read_event
 from nextmove.model.handmade.history import History
+from nextmove.model.handmade.lexicon import Lexicon
 from nextmove.model.handmade.memory import Window
 from nextmove.model.handmade.options import OptionFacts
 from nextmove.model.handmade.pair_facts import Meaning, call_facts, pair_facts
 from nextmove.model.handmade.reach import Reach
 from nextmove.model.handmade.state_facts import served_facts, sketches, state_facts, terms
+from nextmove.model.handmade.word_lists import HANDMADE
 from nextmove.model.memories import Memories
 from nextmove.model.scorer import Offer, Option, describe
 
@@ -64,11 +66,16 @@ class HandmadeMemory(NamedTuple):
 class Featurizer:
     """`tools` are those of the training logs. `general` adds the base model's facts, and reads the state's schemas."""
 
-    def __init__(self, encoder: Encoder, tools: Iterable[Tool], general: bool = False) -> None:
-        self._catalog = Catalog(tools, encoder)
+    def __init__(
+        self, encoder: Encoder, tools: Iterable[Tool], general: bool = False, lexicon: Lexicon = HANDMADE
+    ) -> None:
+        self._catalog = Catalog(tools, encoder, lexicon)
         self.tools, self.encoder, self._general = self._catalog.tools, encoder, general
         self.state_columns, self.pair_columns = (BASE_STATE, BASE_PAIR) if general else (STATE, PAIR)
-        self._events = Cache[Event, EventFacts](lambda events: [*map(read_event, events)], _event_size, _EVENTS_BYTES)
+        self.pair_columns = tuple(it for it in self.pair_columns if it in lexicon.tool_kinds or it not in TOOL_KINDS)
+        self._events = Cache[Event, EventFacts](
+            lambda events: [read_event(it, lexicon.has_failed) for it in events], _event_size, _EVENTS_BYTES
+        )
         self._matches = Cache[_MatchKey, Match](None, _match_size, _MATCHES_BYTES)
         self._reaches = Cache[_ReachKey, Reach](None, _reach_size, _REACHES_BYTES)
         self._memory_after = Memories(self.start, self.advance)
@@ -108,6 +115,9 @@ class Featurizer:
         for options in lists:
             features = self.features(memory, Offer(options, state.tools, state.ordered))
             yield features._replace(truncated=features.truncated or state.partial)
+
+    def history(self, state: State) -> History:
+        return History(self._memory_after(state.events).window, state.ordered)
 
     def _describe(self, history: History) -> _Described:
         calls = {name: call_facts(history, name) for name in sorted(history.times)}

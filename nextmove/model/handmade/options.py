@@ -1,6 +1,5 @@
 """All that is known of a list of options before any state."""
 
-import re
 from collections.abc import Sequence, Set
 from itertools import count
 
@@ -11,18 +10,16 @@ from nextmove.conversation.schemas import properties_of, required_by
 from nextmove.model.arrays import Floats, unit
 from nextmove.model.encoder.encoder import Encoder, Passage
 from nextmove.model.encoder.tokens import Texts
-from nextmove.model.handmade.kinds import kind_taken
+from nextmove.model.handmade.lexicon import Lexicon
+from nextmove.model.handmade.word_lists import HANDMADE
 from nextmove.model.scorer import MATCHED_TOKENS, TOOL_TOKENS, describe
 from nextmove.model.words import KINDS, clip, name_words, spoken, stems, union
 
-_HANDLE = re.compile(r"(.*?) ?\b(?:ids?|uuid|ref|reference|key|token)")
-# What a tool that training never saw may be. Its name lies near one of these.
-_KINDS = ("get details", "search, find", "list all", "create, add", "update, modify", "delete, cancel", "send")
 _SERIALS = count()
 
 
 class OptionFacts:
-    def __init__(self, tools: Sequence[Tool], encoder: Encoder) -> None:
+    def __init__(self, tools: Sequence[Tool], encoder: Encoder, lexicon: Lexicon = HANDMADE) -> None:
         self.serial = next(_SERIALS)  # a short key for what is worked out from these options
         self.tools, self.names = tools, [tool.name for tool in tools]
         self.is_tool = np.array([name != REPLY for name in self.names])
@@ -31,15 +28,16 @@ class OptionFacts:
         for row, required in enumerate(self.required):
             for name in required:
                 self.requiring.setdefault(name.lower(), []).append(row)
-        self.handles = [_handles(required) for required in self.required]
-        self.takes = np.array([*map(_kinds_taken, tools)], np.float32)  # [options, kinds of literal]
+        self.handles = [[thing for name in required for thing in lexicon.handle(name)] for required in self.required]
+        self.takes = np.array([_kinds_taken(tool, lexicon) for tool in tools], np.float32)  # [options, KINDS]
 
         described = encoder.encode([describe(tool) for tool in tools])
         named = encoder.encode([Passage(spoken(name), TOOL_TOKENS, MATCHED_TOKENS) for name in self.names])
         self.vectors = np.stack([encoding.vector for encoding in described])  # [options, width]
         self.name_vectors = np.stack([encoding.vector for encoding in named])
         self.subject = unit(self.vectors[self.is_tool].sum(0))
-        self.kinds = self.name_vectors @ encoder.embed(_KINDS).T
+        anchors = encoder.encode([*map(Passage, lexicon.tool_kinds.values())])
+        self.kinds = {kind: self.name_vectors @ it.vector for kind, it in zip(lexicon.tool_kinds, anchors, strict=True)}
         self.texts = Texts([encoding.tokens for encoding in described])
         name_lengths = np.array([len(encoding.tokens.codes) for encoding in named])
         self.in_name = self.texts.places < name_lengths[self.texts.owners]
@@ -89,12 +87,6 @@ def _required(tool: Tool) -> list[str]:
     return [clip(str(name), 100) for name in required_by(tool)]
 
 
-def _kinds_taken(tool: Tool) -> list[int]:
-    kinds = [kind_taken(spoken(name), properties_of(tool).get(name)) for name in _required(tool)]
+def _kinds_taken(tool: Tool, lexicon: Lexicon) -> list[int]:
+    kinds = [lexicon.kind_taken(spoken(name), properties_of(tool).get(name)) for name in _required(tool)]
     return [*map(kinds.count, KINDS)]
-
-
-def _handles(required: list[str]) -> list[str]:
-    """The things whose identifier a tool needs: "order" for `order_id`."""
-    matches = (_HANDLE.fullmatch(spoken(name).lower()) for name in required)
-    return [word for match in matches if match for word in stems(match[1])[-1:]]

@@ -9,7 +9,7 @@ import numpy as np
 
 from nextmove.model.arrays import Floats
 from nextmove.model.encoder.tokens import Match
-from nextmove.model.handmade.columns import CALL, GISTS, LOOP, TOOL_KINDS, Facts, named
+from nextmove.model.handmade.columns import CALL, GISTS, LOOP, Facts, named
 from nextmove.model.handmade.event_facts import EventFacts
 from nextmove.model.handmade.history import History
 from nextmove.model.handmade.options import OptionFacts
@@ -39,7 +39,7 @@ def pair_facts(
         if name in calls:
             of_calls[row] = _IN_ORDER(calls[name])
     last_called = [[*calls].index(history.last_call.event.tool)] if calls else []
-    facts = {"is reply": ~options.is_tool} | named(TOOL_KINDS, options.kinds.T) | named(CALL, of_calls.T)
+    facts = {"is reply": ~options.is_tool} | options.kinds | named(CALL, of_calls.T)
     facts |= _literal_facts(history, options) | _word_facts(history, options)
     facts |= _meaning_facts(options, meaning, last_called)
     facts |= relevance_facts(history, options, matches, meaning.reach.phrase)

@@ -13,6 +13,9 @@ from nextmove.model.words import KINDS, hashed, stems
 
 TERM_SPACE = 1 << 22
 
+_OF_STRUCTURE = ("trail", "called", "ids", "lists", "pending", "literals", "wanted", "meant", "amounts")
+_OF_REQUESTS = ("request", "requests", "unanswered")
+
 
 def terms(history: History) -> tuple[Ints, Floats]:
     """Hashed terms with their weights. Each group has length one, so that a long result cannot drown the rest."""
@@ -21,6 +24,17 @@ def terms(history: History) -> tuple[Ints, Floats]:
     both = np.sort(numbers * TERM_SPACE + np.concatenate(groups) % TERM_SPACE)
     numbers, codes = np.divmod(both[np.diff(both, prepend=-1) > 0], TERM_SPACE)
     return codes, (1 / np.sqrt(np.bincount(numbers)[numbers])).astype(np.float32)
+
+
+def impersonal_terms(history: History, values: Set[str]) -> Ints:
+    """Those that can name nobody: the episode's structure, and the user's words but for these stems of values."""
+    codes = []
+    for name, group in _term_groups(history).items():
+        if (kind := name.partition(" after ")[0]) in _OF_STRUCTURE:
+            codes.append(hashed(group, name))
+        elif kind in _OF_REQUESTS:
+            codes.append(hashed((term for term in group if values.isdisjoint(term.split())), name))
+    return np.concatenate(codes) % TERM_SPACE
 
 
 def sketches(history: History) -> Floats:

@@ -1,7 +1,8 @@
 """Fit the head to the rows, and collect each member's logits on the tasks that it has not seen."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from nextmove.model.arrays import Floats
 from nextmove.model.handmade.head import Outputs
 from nextmove.training.handmade.ensemble import Ensemble, loss
 from nextmove.training.handmade.regimes import Regime
-from nextmove.training.handmade.rows import Batch, Rows
+from nextmove.training.handmade.rows import LOGGED, Batch, Rows
 from nextmove.training.loop import optimise
 
 _BATCH = 128
@@ -32,7 +33,7 @@ def fit_head(
 ) -> Ensemble:
     rng = np.random.default_rng(seed)
     sample = rng.integers(len(rows.dataset), size=_SAMPLE).tolist()
-    head = Ensemble(rows.batch([rows.dataset[row] for row in sample]), rows, tool_vectors, regime, start or {})
+    head = Ensemble(rows.batch([*rows.read(sample)]), rows, tool_vectors, regime, start or {})
     order = torch.Generator().manual_seed(seed)
     loader = DataLoader(rows.dataset, _BATCH, shuffle=True, collate_fn=partial(rows.batch, rng=rng), generator=order)
     steps = max(_MIN_STEPS, regime.epochs * len(loader))
@@ -46,17 +47,20 @@ def _loss(network: torch.nn.Module, batch: Batch) -> torch.Tensor:
 
 def held_out_predictions(head: Ensemble, rows: Rows) -> dict[str, list[Prediction]]:
     """By form of state, a prediction for each sampled decision, among its episode's own options."""
-    predictions: dict[str, list[Prediction]] = {"chat": [], "router": []}
-    for row, logits in held_out_logits(head, rows):
-        if row["source"] in predictions and row["sampled"]:
+    predictions: dict[str, list[Prediction]] = {source: [] for source in LOGGED}
+    for row, logits in held_out_logits(head, rows, LOGGED):
+        if row["sampled"]:
             prediction = Prediction(rows.tasks[row["task"]], logits.choice, row["action"], logits.done, row["done"])
             predictions[row["source"]].append(prediction)
     return predictions
 
 
-def held_out_logits(head: Ensemble, rows: Rows) -> Iterator[tuple[dict[str, Any], Outputs]]:
-    """Each row, with the logits of the member that has not seen it."""
-    for chunk in DataLoader(rows.dataset, _BATCH, collate_fn=list):
+def held_out_logits(
+    head: Ensemble, rows: Rows, sources: Container[str] | None = None
+) -> Iterator[tuple[dict[str, Any], Outputs]]:
+    """Each row, or each of these sources, with the logits of the member that has not seen it."""
+    wanted = rows.read(range(len(rows.dataset)) if sources is None else rows.places(sources))
+    while chunk := [*islice(wanted, _BATCH)]:
         with torch.inference_mode():
             choice, done, reply, *_ = head(rows.batch(chunk))
         for place, row in enumerate(chunk):

@@ -11,7 +11,17 @@ from nextmove.conversation.events import Tool
 from nextmove.errors import NextmoveError
 from nextmove.model.arguments.filler import Weights
 from nextmove.model.arrays import Floats, Ints
-from nextmove.model.folder import ARGUMENTS, ENCODER, HEAD, INTENTS, Manifest, copy_files, read_manifest, task_key
+from nextmove.model.folder import (
+    ARGUMENTS,
+    ENCODER,
+    HEAD,
+    INTENTS,
+    STACK,
+    Manifest,
+    copy_files,
+    read_manifest,
+    task_key,
+)
 from nextmove.model.handmade.openings import FIRST_STEP, SERVING, TRIAGE
 from nextmove.training.examples import assign_folds
 from nextmove.training.handmade.regimes import FROM_BASE, RESUMED
@@ -29,6 +39,7 @@ class OldModel:
         for name in ("reply", FIRST_STEP, SERVING, TRIAGE):  # a base model's, which hold only for its head as it stands
             self._head.pop(name, None)
         self.arguments = None if self.manifest.is_base else Weights.load(folder / ARGUMENTS)
+        self.stack = load_file(folder / STACK) if STACK in self.manifest.files else None
         self.regime = FROM_BASE if self.manifest.is_base else RESUMED
 
     def copy_encoder(self, target: Path) -> Manifest:
@@ -40,6 +51,7 @@ class OldModel:
         old = self.manifest
         return Manifest(
             old.encoder,
+            generation=old.generation,
             general=old.general,
             data={"from": old.name},
             temperatures=old.temperatures,

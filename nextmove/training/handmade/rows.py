@@ -1,6 +1,6 @@
 """Examples as rows of features in a dataset on disk, and batches of those rows. Memory does not grow with the logs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,13 +9,18 @@ import torch
 from datasets import Dataset
 from datasets.arrow_writer import ArrowWriter
 
+from nextmove.evaluate.vocabulary import FEWEST_TASKS, fewest_tasks
 from nextmove.model.arrays import Floats, Ints
 from nextmove.model.handmade.columns import IS_REPLY, PROMINENCE
 from nextmove.model.handmade.features import Featurizer
 from nextmove.model.handmade.head import look_up
-from nextmove.model.handmade.state_facts import TERM_SPACE
+from nextmove.model.handmade.state_facts import TERM_SPACE, impersonal_terms
+from nextmove.model.textual.cues import Cues, Recent
 from nextmove.training.examples import FOLDS, Example
 
+LOGGED = ("chat", "router")  # the sources of the rows that are decisions of the logs
+
+_CHUNK = 256
 _MAX_VOCABULARY = 16_000  # of a first training; later ones can double it
 _PROMINENT, _SAMPLED = 16, 16
 _ARRAYS = {
@@ -52,6 +57,13 @@ class Rows(NamedTuple):
     tasks: dict[int, str]  # by the number that the rows have
     chosen: np.ndarray  # [folds, known tools]: how often each was the action
     vector_width: int | None = None  # how much of a state's vectors the head reads
+
+    def places(self, sources: Container[str]) -> list[int]:
+        return [place for place, source in enumerate(self.dataset.data["source"].to_pylist()) if source in sources]
+
+    def read(self, places: Sequence[int]) -> Iterator[dict[str, Any]]:
+        for start in range(0, len(places), _CHUNK):
+            yield from self.dataset.__getitems__([*places[start : start + _CHUNK]])
 
     def batch(self, rows: Sequence[Mapping[str, Any]], rng: np.random.Generator | None = None) -> Batch:
         """With `rng`, a large catalog is thinned."""
@@ -92,6 +104,15 @@ class Rows(NamedTuple):
         )
 
 
+def cues_of(row: Mapping[str, Any]) -> Cues:
+    return Cues(row["contexts"], np.frombuffer(row["cues"], np.uint32), row["ordered"])
+
+
+def actions_of(row: Mapping[str, Any]) -> Ints:
+    """The episode's own options as the stack counts them, replying being 0."""
+    return np.frombuffer(row["identities"], np.int32)[: row["own_options"]].astype(np.int64) - 1
+
+
 def _thinned(facts: Floats, action: int, rng: np.random.Generator | None) -> tuple[Ints, Floats]:
     """The places of the prominent options and of a sample of the others, which stands for them all in the loss."""
     if rng is None or len(facts) <= _PROMINENT + _SAMPLED:
@@ -112,7 +133,9 @@ def write_rows(
     featurize: Featurizer,
     file: Path,
     known_terms: Ints | None = None,
+    values: Set[str] | None = None,
 ) -> Rows:
+    """`values` are the stems that may name someone. Without them, any term may."""
     spread, numbers = _TermSpread(), {task: number for number, task in enumerate(folds, 1)}
     chosen = np.zeros((FOLDS, 1 + len(featurize.tools)))
     with ArrowWriter(path=str(file), writer_batch_size=256) as writer:
@@ -120,34 +143,43 @@ def write_rows(
             features = featurize(example.state, example.options)
             if example.source not in ("made up", "stray"):
                 spread.add(features.terms, numbers[example.task])
+            if values is not None and example.source in LOGGED:
+                spread.impersonal[impersonal_terms(featurize.history(example.state), values)] = True
             row = {name: getattr(features, name).astype(kind).tobytes() for name, kind in _ARRAYS.items()}
             action = [name for name, _ in example.options].index(example.action)
             chosen[folds[example.task], features.identities[action]] += 1
-            labels = {"action": action, "done": example.done, "own_options": example.own_options}
+            labels: dict[str, Any] = {"action": action, "done": example.done, "own_options": example.own_options}
             origin = {"source": example.source, "task": numbers[example.task], "fold": folds[example.task]}
+            cues = (
+                Recent().advanced(example.state.events if example.source in LOGGED else ()).cues(example.state.ordered)
+            )
+            labels |= {"contexts": cues.contexts, "cues": cues.terms.tobytes(), "ordered": cues.ordered}
             writer.write(row | labels | origin | {"sampled": example.sampled, "reply": example.reply})
         writer.finalize()
-    vocabulary = spread.vocabulary(np.zeros(0, np.int64) if known_terms is None else known_terms)
+    vocabulary = spread.vocabulary(np.zeros(0, np.int64) if known_terms is None else known_terms, len(folds))
     return Rows(
         Dataset.from_file(str(file)), vocabulary, {number: task for task, number in numbers.items()}, chosen[:, 1:]
     )
 
 
 class _TermSpread:
-    """Counts how often a term turns up in another task than the last. One task's own words would be memorised."""
+    """Counts the tasks that have each term. One task's own words would be memorised, and could be found again."""
 
     def __init__(self) -> None:
-        self._changes, self._last_task = np.zeros((2, TERM_SPACE), np.int32)
+        self._tasks = np.zeros(TERM_SPACE, np.uint64)  # a bit a task. Some share one, so the count is never too high.
+        self.impersonal = np.zeros(TERM_SPACE, bool)
 
     def add(self, terms: Ints, task: int) -> None:
-        self._changes[terms] += self._last_task[terms] != task
-        self._last_task[terms] = task
+        self._tasks[terms] |= np.uint64(1 << task % 64)
 
-    def vocabulary(self, known: Ints) -> Ints:
+    def vocabulary(self, known: Ints, tasks: int) -> Ints:
         """The known terms all stay. New ones take half of the room that is left, so that it never runs out at once."""
-        shared = np.setdiff1d(np.flatnonzero(self._changes > 1), known)
+        spread = np.bitwise_count(self._tasks).astype(np.int8)
+        shared = np.setdiff1d(
+            np.flatnonzero(spread >= np.where(self.impersonal, FEWEST_TASKS, fewest_tasks(tasks))), known
+        )
         room = _MAX_VOCABULARY - len(known) // 2
-        return np.union1d(known, shared[np.argsort(-self._changes[shared], kind="stable")[:room]])
+        return np.union1d(known, shared[np.argsort(-spread[shared], kind="stable")[:room]])
 
 
 def _tensor(array: np.ndarray) -> torch.Tensor:

@@ -13,15 +13,19 @@ from nextmove.console import progress
 from nextmove.data.logs import Logs
 from nextmove.model.arrays import one_blas_thread
 from nextmove.model.encoder.encoder import Encoder
-from nextmove.model.folder import HEAD, Manifest
+from nextmove.model.folder import HEAD, STACK, Manifest
 from nextmove.model.handmade.features import Featurizer
 from nextmove.model.handmade.options import OptionFacts
-from nextmove.training.examples import Examples
+from nextmove.model.handmade.word_lists import HANDMADE
+from nextmove.model.textual.lexicon import STRUCTURAL
+from nextmove.model.textual.scorer import GENERATION
+from nextmove.training.examples import Examples, value_stems
 from nextmove.training.handmade.fit import fit_head, held_out_predictions
 from nextmove.training.handmade.regimes import FRESH
 from nextmove.training.handmade.resuming import OldModel
 from nextmove.training.handmade.rows import write_rows
 from nextmove.training.held_out import Predictions
+from nextmove.training.stacking import fit_stack
 
 
 def train_scorer(
@@ -34,16 +38,24 @@ def train_scorer(
     accelerator: Accelerator,
 ) -> Predictions:
     """Write the weights into the folder, and give each member's predictions on the tasks that it has not seen."""
-    seed, featurize = manifest.seed or 0, Featurizer(encoder, manifest.tools, manifest.general)
+    lexicon = STRUCTURAL if manifest.generation == GENERATION else HANDMADE
+    seed, featurize = manifest.seed or 0, Featurizer(encoder, manifest.tools, manifest.general, lexicon)
     episodes = progress(logs, "Encoding", len(logs), "episode", accelerator.is_main_process)
     with TemporaryDirectory(prefix="nextmove-", ignore_cleanup_errors=True) as scratch:
         with one_blas_thread():
             examples = map(Examples(logs, featurize, Random(seed)).of, (each for each in episodes if each.successful))
             file, terms = Path(scratch, "rows.arrow"), old.vocabulary if old else None
-            rows = write_rows(chain.from_iterable(examples), folds, featurize, file, terms)
-        names = OptionFacts([*featurize.tools.values()], encoder).name_vectors
+            rows = write_rows(chain.from_iterable(examples), folds, featurize, file, terms, value_stems(logs))
+        names = OptionFacts([*featurize.tools.values()], encoder, lexicon).name_vectors
         width = rows.batch([rows.dataset[0]]).vectors.shape[1]
         start = old.head(rows.vocabulary, len(manifest.tools), width) if old else None
         head = fit_head(rows, names, accelerator, seed, old.regime if old else FRESH, start)
         save_file(head.export() | {"vocabulary": rows.vocabulary}, folder / HEAD)
-        return held_out_predictions(head, rows) if accelerator.is_main_process else {}
+        if not accelerator.is_main_process:
+            return {}
+        if old and not old.manifest.is_base and old.stack is None:  # new logs alone would make a stack forget the old
+            return held_out_predictions(head, rows)
+        with one_blas_thread():
+            stack, predictions = fit_stack(head, rows, seed, old.stack if old else None)
+        save_file(stack, folder / STACK)
+        return predictions

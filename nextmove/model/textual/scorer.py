@@ -1,0 +1,56 @@
+"""Generation 2 behind the scorer's interface, and the stack, which goes round a head of either generation."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from nextmove.conversation.events import Event
+from nextmove.model.encoder.encoder import Encoder
+from nextmove.model.folder import HEAD, STACK, Manifest
+from nextmove.model.handmade.features import Featurizer, HandmadeMemory
+from nextmove.model.handmade.head import Head
+from nextmove.model.scorer import Logits, Offer, Scorer, options_of
+from nextmove.model.textual.cues import Recent
+from nextmove.model.textual.lexicon import STRUCTURAL
+from nextmove.model.textual.stack import Stack
+
+GENERATION = 2
+
+
+class TextualScorer:
+    def __init__(self, folder: Path, manifest: Manifest, encoder: Encoder, member: int | None = None) -> None:
+        self._featurizer = Featurizer(encoder, manifest.tools, lexicon=STRUCTURAL)
+        self._head = Head(load_file(folder / HEAD), member)
+
+    def start(self) -> HandmadeMemory:
+        return self._featurizer.start()
+
+    def advance(self, memory: HandmadeMemory, events: Sequence[Event]) -> HandmadeMemory:
+        return self._featurizer.advance(memory, events)
+
+    def score(self, memory: HandmadeMemory, offer: Offer) -> Logits:
+        return self._head(self._featurizer.features(memory, offer))
+
+
+class Stacked:
+    def __init__(self, head: Scorer[Any], folder: Path, manifest: Manifest, member: int | None = None) -> None:
+        self._head, self._stack = head, Stack(load_file(folder / STACK), member)
+        self._actions = {name: action for action, (name, _) in enumerate(options_of(manifest.tools))}
+
+    def start(self) -> tuple[Any, Recent]:
+        return self._head.start(), Recent()
+
+    def advance(self, memory: tuple[Any, Recent], events: Sequence[Event]) -> tuple[Any, Recent]:
+        return self._head.advance(memory[0], events), memory[1].advanced(events)
+
+    def score(self, memory: tuple[Any, Recent], offer: Offer) -> Logits:
+        logits = self._head.score(memory[0], offer)
+        actions = np.array([self._actions.get(name, -1) for name, _ in offer.options])
+        return logits._replace(choice=self._stack(logits.choice, memory[1].cues(offer.ordered), actions))
+
+
+def with_stack(head: Scorer[Any], folder: Path, manifest: Manifest, member: int | None) -> Scorer[Any]:
+    return Stacked(head, folder, manifest, member) if STACK in manifest.files else head
