@@ -347,6 +347,8 @@ def test_an_export_as_csv_and_a_rollout_in_zstandard(tmp_path):
         writer.writerows(rows)
     assert read(tmp_path / "observations.csv") == read(*rows)
     assert separate([tmp_path / "observations.csv"]) == ([tmp_path / "observations.csv"], [])
+    (tmp_path / "rows.csv").write_text("text,intent,messages\nHi,greet,1\nBye,leave,2\n")
+    assert len(separate([tmp_path / "rows.csv"])[1][0].rows) == 2
     (folder := tmp_path / "sessions").mkdir()
     (folder / "rollout.jsonl.zst").write_bytes(zstd.compress((FAULTS / "codex_ordinal.jsonl").read_bytes()))
     assert read(folder) == read(FAULTS / "codex_ordinal.jsonl")

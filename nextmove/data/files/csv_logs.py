@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from io import StringIO
 from pathlib import Path
 from typing import TextIO
 
@@ -9,17 +10,19 @@ from nextmove.data.files.records import MOST_BYTES, OnBad, Record
 from nextmove.data.files.texts import CHUNK, bad_byte
 from nextmove.errors import NextmoveError
 
+LABEL_NAMES = ("label", "intent", "category", "class", "answer", "target")  # in order of preference
 _DELIMITERS = ",;\t"
 
 
 def delimiter_of(stream: TextIO) -> str | None:
-    """None unless the first line heads the columns of a log."""
+    """None unless the first line heads the columns of a log, and not those of labelled rows."""
     heading = stream.readline(CHUNK)
     stream.seek(0)
     for delimiter in () if heading.lstrip().startswith(("{", "[")) else _DELIMITERS:
         names = {name.strip().strip('"') for name in heading.split(delimiter)}
         is_trace = names & {"trace_id", "traceId", "bookmarked"} and names & {"input", "inputs", "spans", "data_type"}
-        if (is_trace or "messages" in names) and len(names) > 1 and "label" not in names:
+        is_labelled = any(name.lower() in LABEL_NAMES or name.endswith("?") for name in names)
+        if (is_trace or "messages" in names) and len(names) > 1 and not is_labelled:
             return delimiter
     return None
 
@@ -27,7 +30,8 @@ def delimiter_of(stream: TextIO) -> str | None:
 def csv_records(stream: TextIO, delimiter: str, path: Path, on_bad: OnBad) -> Iterator[Record]:
     """An empty cell is an absent field."""
     csv.field_size_limit(max(csv.field_size_limit(), MOST_BYTES))
-    rows = csv.DictReader(stream, delimiter=delimiter, strict=True)
+    lines = (line for text in stream for line in StringIO(text, newline=None))
+    rows = csv.DictReader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for row in rows:
             cells = {name.strip(): cell for name, cell in row.items() if name and cell not in (None, "", "null", "\\N")}

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
+from nextmove.data.files.csv_logs import LABEL_NAMES
 from nextmove.data.files.texts import unpacked_bytes
 from nextmove.errors import NextmoveError
 
@@ -21,7 +22,6 @@ SUFFIXES = (".csv", ".tsv")
 
 # In order of preference.
 _TEXT_NAMES = ("text", "utterance", "sentence", "message", "query", "body", "content", "input", "state")
-_LABEL_NAMES = ("label", "intent", "category", "class", "answer", "target")
 _DELIMITERS = ",;\t|"
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _TITLE_ROWS = 30
@@ -61,7 +61,7 @@ def read_table(path: Path) -> Table:
 
 
 def _text_and_label(names: list[str]) -> tuple[list[str], list[str]]:
-    texts, labels = ([name for name in known if name in names][:1] for known in (_TEXT_NAMES, _LABEL_NAMES))
+    texts, labels = ([name for name in known if name in names][:1] for known in (_TEXT_NAMES, LABEL_NAMES))
     return texts, labels or [name for name in names if name.endswith("?")]
 
 
