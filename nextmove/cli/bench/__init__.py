@@ -1,6 +1,6 @@
 """`nextmove bench`, one module a benchmark."""
 
-from nextmove.cli.bench import load, paper, proxy, savings, speed, transfer, world
+from nextmove.cli.bench import load, paper, probes, proxy, savings, speed, transfer, world
 from nextmove.cli.parser import Commands
 
 _BENCHMARKS = (
@@ -9,6 +9,7 @@ _BENCHMARKS = (
     load,
     proxy,
     transfer,
+    probes,
     paper,
     savings,
 )
