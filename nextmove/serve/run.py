@@ -4,9 +4,11 @@ import ipaddress
 import logging
 import os
 import platform
+import threading
 from dataclasses import replace
 
 from nextmove.errors import NextmoveError
+from nextmove.model.entailment.cross_encoder import prepare_entailment
 from nextmove.model.shipped import default_folder
 from nextmove.serve import process
 from nextmove.serve.listening import bound, check_key, url_of
@@ -29,6 +31,11 @@ def serve(settings: process.ServerSettings, host: str, port: int, workers: int, 
         def ready(model: str) -> None:
             logger.info("Serving %s at %s", model, url_of(listener))
 
+        # A base model is asked general questions from the first. A trained one may never be, so it does not wait.
+        (preparing := threading.Thread(target=prepare_entailment, daemon=True)).start()
+        if settings.folder is None:
+            default_folder()
+            preparing.join()
         if workers == 1:
             process.run(listener, settings, ready)
         else:

@@ -1,4 +1,4 @@
-"""The cross-encoder that says whether a passage bears a statement out. It is loaded on first use."""
+"""The cross-encoder that says whether a passage bears a statement out. It is compiled once, and loaded on first use."""
 
 import hashlib
 import json
@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -55,7 +56,7 @@ class Entailment:
 
     def __init__(self, open_runtime: Callable[[Path], Runtime] = open_verdicts) -> None:
         self._open_runtime = open_runtime
-        self._name = os.environ.get(VARIABLE) or DEFAULT_NLI
+        self._name = _chosen()
         self._lock = threading.Lock()
         self._tried = self._name == OFF
         self._judge: Judge | None = None
@@ -78,6 +79,17 @@ class Entailment:
                 *(self._name, first_line(error), VARIABLE, OFF),
             )
             return None
+
+
+def prepare_entailment() -> None:
+    """Download and compile it, if that is still to do. A failure is left for the first use to report."""
+    if (name := _chosen()) != OFF:
+        with suppress(Exception):
+            _compiled(name)
+
+
+def _chosen() -> str:
+    return os.environ.get(VARIABLE) or DEFAULT_NLI
 
 
 class _CrossEncoder:
