@@ -12,16 +12,21 @@ from typing import Any
 import numpy as np
 from accelerate import Accelerator
 from accelerate.utils import set_seed
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from nextmove.base import recipe
+from nextmove.base.arguments import fit_base_arguments
+from nextmove.base.reading.build import blend_for, fit_reader
+from nextmove.base.reading.bulk import BulkRuntime
+from nextmove.base.reading.course import Wordings
 from nextmove.base.tempering import LeftOut, tempered
 from nextmove.model.arrays import Ints, one_blas_thread
-from nextmove.model.encoder.encoder import Encoder
+from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
 from nextmove.model.encoder.runtimes import Device, open_runtime
-from nextmove.model.folder import ENCODER, HEAD, INTENTS, ROLES, Manifest, seal, staged
+from nextmove.model.folder import ARGUMENTS, BLEND, ENCODER, HEAD, INTENTS, READER, ROLES, Manifest, seal, staged
 from nextmove.model.handmade.features import Featurizer
 from nextmove.model.handmade.options import OptionFacts
+from nextmove.model.reader.reader import Reader
 from nextmove.model.routing.intent import fit_intents
 from nextmove.model.routing.roles import fit_roles
 from nextmove.model.scorer import REPLY_TOOL, describe
@@ -36,28 +41,50 @@ _COMMON = 0.7  # the share of the sources that must have a term, so that none ca
 _TOOLS_A_SOURCE = 60
 
 
-def build(sources: recipe.Sources, out: Path, encoder_name: str, device: Device) -> Manifest:
+def build(
+    sources: recipe.Sources, wordings: Wordings, out: Path, encoder_name: str, device: Device, keep_head: bool = False
+) -> Manifest:
+    """With `keep_head`, the shipped head stays, and all that stands on it is fitted again."""
     set_seed(0)
-    with staged(out) as folder, TemporaryDirectory(prefix="nextmove-") as scratch:
+    accelerator = Accelerator(cpu=device == "cpu")
+    with staged(out) as folder, one_blas_thread():
         prepare_encoder(encoder_name, folder)
         encoder = Encoder(folder / ENCODER, open_runtime(folder / ENCODER, device))
+        if keep_head:
+            manifest = copy_weights(SHIPPED[encoder_name], folder)
+        else:
+            own = {name: sources[name] for name in recipe.PORTIONS if name in sources}
+            manifest = _write_head(own, encoder_name, encoder, accelerator, folder)
+        save_file(fit_intents(encoder.embed), folder / INTENTS)
+        if encoder_name == DEFAULT_ENCODER:
+            encoder = Encoder(folder / ENCODER, BulkRuntime(folder / ENCODER, device))
+            save_file(weights := fit_reader(sources, wordings, encoder, accelerator), folder / READER)
+            head, reader = load_file(folder / HEAD), Reader(weights, encoder)
+            save_file(blend_for(head, reader, sources, wordings, encoder, accelerator), folder / BLEND)
+        return seal(folder, manifest)
+
+
+def _write_head(
+    sources: recipe.Sources, name: str, encoder: Encoder, accelerator: Accelerator, folder: Path
+) -> Manifest:
+    with TemporaryDirectory(prefix="nextmove-") as scratch:
         featurize, examples = Featurizer(encoder, (), general=True), recipe.examples(sources)
-        with one_blas_thread():
-            rows = write_rows(examples, recipe.folds(sources), featurize, Path(scratch, "rows.arrow"))
+        rows = write_rows(examples, recipe.folds(sources), featurize, Path(scratch, "rows.arrow"))
         names = OptionFacts([REPLY_TOOL], encoder).name_vectors
         # Of the state's vectors it reads only the latest request's. The others would give away the source.
         rows = rows._replace(vocabulary=_common_terms(rows), vector_width=names.shape[1])
-        head = fit_head(rows, names, Accelerator(cpu=device == "cpu"), 0, BASE)
+        head = fit_head(rows, names, accelerator, 0, BASE)
 
         logger.info("Calibrating on the sources that were left out.")
         scored = (LeftOut(_source(rows, row), row, logits) for row, logits in held_out_logits(head, rows))
         # The written domains share their phrases with one another, so they are never really left out.
         weights, held_out = tempered(head.export(), [each for each in scored if each.source != recipe.WRITTEN])
         save_file(weights | {"vocabulary": rows.vocabulary}, folder / HEAD)
-        save_file(fit_intents(encoder.embed), folder / INTENTS)
+        fit_base_arguments(sources).save(folder / ARGUMENTS)
         save_file(fit_roles(encoder.embed, _some_tools(sources)), folder / ROLES)
-        used = {"sources": [*sources], "examples": len(rows.dataset)}
-        return seal(folder, Manifest(encoder_name, seed=0, general=True, data=used, held_out=held_out))
+        return Manifest(
+            name, seed=0, general=True, data={"sources": [*sources], "examples": len(rows.dataset)}, held_out=held_out
+        )
 
 
 def ship(folder: Path, encoder_name: str) -> None:

@@ -11,6 +11,7 @@ from nextmove.conversation.states import State, read_state
 from nextmove.errors import NextmoveError
 from nextmove.model.answerers.entailed import EntailedAnswers
 from nextmove.model.answerers.learned import LearnedAnswers
+from nextmove.model.answerers.repetition import repetition_answer
 from nextmove.model.answerers.similarity import SimilarAnswers
 from nextmove.model.answerers.step import Forecast, StepAnswers
 from nextmove.model.arguments.filler import Filler, Filling, Weights, fill_nothing
@@ -18,9 +19,10 @@ from nextmove.model.cache import Observer
 from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
 from nextmove.model.encoder.runtimes import Runtime, choose_device, open_runtime
 from nextmove.model.entailment.cross_encoder import Entailment, Judges
-from nextmove.model.folder import ARGUMENTS, ENCODER, ENGLISH, Manifest, read_manifest, unreplaced
+from nextmove.model.folder import ARGUMENTS, BLEND, ENCODER, ENGLISH, READER, Manifest, read_manifest, unreplaced
 from nextmove.model.handmade.scorer import HandmadeScorer
 from nextmove.model.questions import MAX_OPTIONS, Answer, Question, check_state, parse_questions
+from nextmove.model.reader.heeding import Heeding
 from nextmove.model.routing.language import English, humbled
 from nextmove.model.routing.learned_questions import Recognition
 from nextmove.model.routing.route import Route, Router
@@ -114,10 +116,11 @@ class Engine:
         self._router = Router(self.learned.recogniser, purposes)
         if manifest.trained:
             head = _GENERATIONS[manifest.generation](folder, manifest, encoder, member)
-            self.scoring = Scoring(with_stack(head, folder, manifest, member))
+            scorer = with_stack(head, folder, manifest, member)
+            self.scoring = Scoring(Heeding(scorer, folder, manifest, encoder) if READER in manifest.files else scorer)
             self.scoring(read_state(""), options_of(manifest.tools)[:MAX_OPTIONS])  # so the first request need not
             self._steps = StepAnswers(self.scoring, manifest)
-        if manifest.trained and not manifest.is_base:
+        if ARGUMENTS in manifest.files:
             self.fill = Filler(Weights.load(folder / ARGUMENTS), member)
 
     def of_member(self, member: int | None) -> "Engine":
@@ -140,11 +143,16 @@ class Engine:
         for name, route in routes.items():
             if isinstance(route, Recognition):
                 answers[name] = self.learned.answer(state, questions[name], route)
+            elif route == "repetition":
+                answers[name] = repetition_answer(state, questions[name])
             elif name not in steps:
                 answers[name] = (entailed if route == "entailment" else similar).answer(questions[name])
         if not english and self.manifest.encoder == DEFAULT_ENCODER:
             answers |= {it: humbled(questions[it], answers[it]) for it in routes if self._needs_english(routes[it])}
             forecast = forecast and forecast.humbled()
+        if steps and BLEND in self.manifest.files and self._is_english and not self._is_english.surely(state):
+            answers |= {name: answers[name] | {"x_calibrated": False} for name in steps}
+            forecast = forecast and forecast._replace(calibrated=False)
         return {name: answers[name] for name in questions}, forecast
 
     def needs_entailment(self, state: State, questions: dict[str, Question]) -> bool:

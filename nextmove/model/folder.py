@@ -28,7 +28,8 @@ ENCODER = "encoder"
 HEAD, INTENTS, BASELINES = "head.safetensors", "intents.safetensors", "baselines.safetensors"
 ARGUMENTS, LEARNED = "arguments.safetensors", "learned.safetensors"
 STACK = "stack.safetensors"
-ROLES, ENGLISH = "roles.safetensors", "english.txt"  # a base model's
+READER, EXEMPT = "reader.safetensors", "exempt.json"
+ROLES, ENGLISH, BLEND = "roles.safetensors", "english.txt", "blend.safetensors"  # a base model's
 
 _PLAIN_STATE_FACTS = 49  # what the head of an old folder reads, unless it is `general`
 

@@ -4,10 +4,23 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from nextmove.base.sources import api_bank, glaive, metatool, nestful, seal_tools, toolalpaca, tooltalk, trajectories
+from nextmove.base.sources import (
+    api_bank,
+    clinc,
+    glaive,
+    metatool,
+    nestful,
+    seal_tools,
+    toolalpaca,
+    tooltalk,
+    trajectories,
+)
 from nextmove.base.written.functions import function_episodes
 from nextmove.base.written.generate import written_episodes
 from nextmove.data.episodes import Episode
+
+_LOGS = ("airline", "telecom", "agentdojo", "star", "workbench", "livemcp", "traject")
+_LOGS += ("sop-bank", "sop-library", "sop-university", "state-travel", "state-shopping_assistant")
 
 SOURCES: dict[str, Callable[[Path], Iterator[Episode]]] = {
     "metatool": metatool.episodes,
@@ -17,7 +30,8 @@ SOURCES: dict[str, Callable[[Path], Iterator[Episode]]] = {
     "tooltalk": tooltalk.episodes,
     "api-bank": api_bank.episodes,
     "glaive": glaive.episodes,
-    **{name: partial(trajectories.episodes, name) for name in ("airline", "telecom", "agentdojo")},
+    **{name: partial(trajectories.episodes, name) for name in _LOGS},
+    "clinc": clinc.episodes,
     "written": lambda _: written_episodes(),
     "functions": lambda _: function_episodes(),
 }

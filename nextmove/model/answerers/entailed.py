@@ -18,7 +18,15 @@ from nextmove.model.encoder.encoder import Encoder, Passage
 from nextmove.model.entailment.cross_encoder import Judges
 from nextmove.model.entailment.passages import Passages
 from nextmove.model.entailment.paths import in_words, selected
-from nextmove.model.entailment.statements import affirmed, answered, extreme, framed, has_negation, statement
+from nextmove.model.entailment.statements import (
+    MAX_STATEMENT,
+    affirmed,
+    answered,
+    extreme,
+    framed,
+    has_negation,
+    statement,
+)
 from nextmove.model.questions import Answer, Question, answer_to
 from nextmove.model.scorer import describe
 from nextmove.model.words import spoken
@@ -56,7 +64,8 @@ class EntailedAnswers:
     def answer(self, question: Question) -> Answer:
         inquiry, options = self._inquiry(question)
         shares = {"noul": inquiry.noul, "choice": inquiry.choice, "score": inquiry.score}[question.type](options)
-        return answer_to(question, shares) | {"x_calibrated": False, "x_truncated": inquiry.truncated}
+        cut = max(map(len, [question.instructions, *options.values()])) > MAX_STATEMENT
+        return answer_to(question, shares) | {"x_calibrated": False, "x_truncated": inquiry.truncated or cut}
 
     def _inquiry(self, question: Question) -> tuple["_Inquiry", dict[str, str]]:
         parts = selected(self._state.source, question)

@@ -33,7 +33,8 @@ class SimilarAnswers:
             answer = choice_answer(self._probabilities(question))
         else:
             answer = score_answer(self._probabilities(question), question.levels)
-        return answer | {"x_calibrated": False, "x_truncated": self._encoding.cut}
+        cut = self._encoding.cut or self._encoder.encode([Passage(question.instructions)])[0].cut
+        return answer | {"x_calibrated": False, "x_truncated": cut}
 
     def _yes(self, question: Question) -> float:
         statement = f"{question.instructions} {question.options['true']}".strip()

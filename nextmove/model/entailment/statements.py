@@ -28,7 +28,7 @@ _EMPHATIC = re.compile(r"(?<= )(?:do (want|need|have)\b|does (?!(?:not|the|an?|i
 _SPEAKER = re.compile(r"the (customer|user|client|patient|caller|writer|author|sender|reviewer|guest)\b", re.I)
 _NEGATION = re.compile(r"\b(?:not|never|dont|instead|rather than|no (?:need|longer))\b|\bdon\Wt\b", re.IGNORECASE)
 _CONTRACTIONS = {"can't": "can not", "cannot": "can not", "won't": "will not"}
-_MAX_CHARACTERS = 400
+MAX_STATEMENT = 400
 
 
 def statement(text: str) -> str:
@@ -55,7 +55,7 @@ def has_negation(text: str) -> bool:
 
 def answered(instructions: str, answer: str) -> str:
     """The statement that an option or a level makes in reply to the instructions."""
-    asked, answer = point(instructions), " ".join(answer.split())[:_MAX_CHARACTERS].rstrip(".")
+    asked, answer = point(instructions), " ".join(answer.split())[:MAX_STATEMENT].rstrip(".")
     if len(answer.split()) > 3:
         return _sentence(answer)
     if degree := _DEGREE.fullmatch(asked):
@@ -82,7 +82,7 @@ def point(text: str) -> str:
     sentences = [each.strip() for each in _SENTENCE.split(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))]
     asked = " ".join(next((each for each in sentences if each.endswith("?")), " ".join(sentences)).split())
     spelled = re.sub(r"\b(?:can't|cannot|won't)\b|n't\b", lambda m: _CONTRACTIONS.get(m[0], " not"), asked)
-    return spelled[:_MAX_CHARACTERS].rstrip("?.!: ")
+    return spelled[:MAX_STATEMENT].rstrip("?.!: ")
 
 
 def framed(passage: str, claim: str) -> str:

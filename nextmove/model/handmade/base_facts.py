@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextmove.model.arrays import Floats, softmax
-from nextmove.model.encoder.encoder import Encoder, Encoding
+from nextmove.model.encoder.encoder import Encoder, Encoding, Passage
 from nextmove.model.encoder.tokens import Match
 from nextmove.model.handmade.columns import ACTS, CALL, READINESS, SCORES, Facts, named
 from nextmove.model.handmade.history import History
@@ -39,7 +39,7 @@ class Situation:
         self._requests, self._request, self._supply = requests, requests[-1].vector, Supply(h)
         # A bare "yes" means whatever the assistant has just proposed.
         said = h.proposal
-        self._said = encoder.embed([said], _SAID_TOKENS)[0] * bool(said)
+        self._said = encoder.encode([Passage(said, _SAID_TOKENS, _SAID_TOKENS)])[0].vector * bool(said)
         self._agreed = bool(said) and not _AGREEING.isdisjoint(h.request.words)
         self._careful = any(_CONFIRM in message.words for message in h.system)
 

@@ -1,4 +1,4 @@
-"""Recognise by meaning what a question asks: the next action, whether the task is done, or something else.
+"""Recognise by meaning what a question asks: the next action, whether the task is done, a loop, or something else.
 
 Each classifier is a kernel ridge regression, fitted on `wordings.toml`. It reads how near a phrase's embedding lies to
 every training phrase, beside its hashed words, which carry the tense and the small words that an embedding blurs. A
@@ -74,7 +74,8 @@ def fit_intents(embed: Embed) -> dict[str, Floats]:
     written = wordings()
     choice, noul, option = written["choice"], written["noul"], written["option"]
     polar, asides = noul["done"] + noul["not_done"], written["sentence"]["aside"]
-    questions = [_sentences(text) for text in choice["next_action"] + choice["other"] + polar + noul["other"]]
+    unrelated = noul["other"] + noul["repeating"]
+    questions = [_sentences(text) for text in choice["next_action"] + choice["other"] + polar + unrelated]
     parts = [part for text in polar for sentence in _sentences(text) for part, _ in _signed([(sentence, 1)])]
     parts += [*asides, *option["reply"], *option["other"], *(sentence for text in questions for sentence in text)]
     fitter = Fitter(embed, parts)
@@ -88,7 +89,8 @@ def fit_intents(embed: Embed) -> dict[str, Floats]:
         return _weighted(text, lambda parts: point_odds[[fitter.rows[_phrase(part)] for part in parts]])
 
     weights["next_action"] = fit(lead, choice["next_action"], choice["other"])
-    weights["completion"] = fit(lead, polar, noul["other"])
+    weights["completion"] = fit(lead, polar, unrelated)
+    weights["repeating"] = fit(lead, noul["repeating"], polar + noul["other"])
     weights["polarity"] = fit(lambda text: _signed(lead(text)), noul["done"], noul["not_done"])
     return weights
 
@@ -112,6 +114,10 @@ class Intents:
         done = self._probability("polarity", _signed(mix))
         return "done" if done > 0.55 else "not_done" if done < 0.3 else "other"  # the inverse is the rarer in use
 
+    def asks_about_repeating(self, text: str) -> bool:
+        """Whether a statement is about the agent's repeating itself. An older model has not learned to tell."""
+        return "repeating" in self._weights and self._probability("repeating", self._read(text)) > 0.5
+
     def means_reply(self, text: str) -> float:
         """The probability that an option, as "name words: description", is to answer the user with no tool."""
         return self._probability("reply", whole(text))
@@ -125,6 +131,10 @@ class Intents:
 
     def _log_odds(self, name: str, parts: Sequence[str]) -> Floats:
         return log_odds(self._weights, [name], parts, self._embed)[:, 0]
+
+
+def is_read_whole(text: str) -> bool:
+    return len(text) <= MAX_CHARS and len(_SENTENCE_END.findall(text.strip())) < MAX_SENTENCES
 
 
 def _plain(text: str) -> str:

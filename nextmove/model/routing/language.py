@@ -29,6 +29,7 @@ _FOREIGN = re.compile(
 # The share of English below which a text is foreign, and the letters of English that it is credited with. With no sign
 # of another language, unknown words are most likely jargon.
 _WITH_A_SIGN, _WITHOUT = (0.65, 8), (0.35, 32)
+_SURE, _SURE_WITH_A_SIGN, _SURE_CREDIT = 0.7, 0.85, 16
 _TRUST = 0.2  # how much is left of an opinion on a text that the encoder cannot read
 _WARNING = (
     "The state does not seem to be in English, which is all that this model reads. Use --multilingual, or "
@@ -57,12 +58,22 @@ class English:
 
     def __call__(self, state: State) -> bool:
         """By the share of the letters in the user's latest messages that spell English words."""
+        known, letters, telling, signs = self._spelling(state)
+        share, credit = _WITH_A_SIGN if signs else _WITHOUT
+        credit *= 1 + len(telling)
+        return known + credit >= share * (letters + credit)
+
+    def surely(self, state: State) -> bool:
+        """With no credit for being short. A foreign word or two look like jargon, and neither was calibrated."""
+        known, letters, telling, signs = self._spelling(state)
+        credit = _SURE_CREDIT * len(telling)
+        return known + credit > (_SURE_WITH_A_SIGN if signs else _SURE) * (letters + credit)
+
+    def _spelling(self, state: State) -> _Spelling:
         requests = islice((event.text for event in reversed(state.events) if event.kind == "user"), _LATEST_REQUESTS)
         read = self._requests.get([clip(text, _LONGEST) for text in requests])
         known, letters, telling, signs = zip(_Spelling(), *read, strict=True)
-        share, credit = _WITH_A_SIGN if any(signs) else _WITHOUT
-        credit *= 1 + len(union(telling))
-        return bool(sum(known) + credit >= share * (sum(letters) + credit))
+        return _Spelling(sum(known), sum(letters), frozenset(union(telling)), any(signs))
 
     def _read_all(self, texts: list[str]) -> list[_Spelling]:
         return [*map(self._read, texts)]

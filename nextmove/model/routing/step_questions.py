@@ -55,6 +55,11 @@ class Purposes:
         tools = tuple((tool.name, tool.description) for tool in listed[:MAX_OPTIONS]) if matter else ()
         return self._cache.get([(question.type, question.instructions, tuple(question.options.items()), tools)])[0]
 
+    def asks_about_repeating(self, question: Question) -> bool:
+        return question.type == "noul" and self._intents.asks_about_repeating(
+            question.instructions or question.options["true"]
+        )
+
     def _recognise(self, keys: list[_Key]) -> list[Purpose | None]:
         return [self._purpose(*key) for key in keys]
 

@@ -1,0 +1,92 @@
+"""What the blend is shown: steps of scenes and logs, each with the logits of a head that has not seen its catalog."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from random import Random
+from typing import NamedTuple
+
+from nextmove.base import recipe
+from nextmove.base.examples import ONLY_CALL, examples_of
+from nextmove.base.reading.bulk import encode_ahead
+from nextmove.base.scenes.material import Material
+from nextmove.base.scenes.plots import scenes
+from nextmove.conversation.events import REPLY, Event, Tool
+from nextmove.conversation.states import State, read_state, router_state
+from nextmove.data.episodes import Episode
+from nextmove.model.arrays import Floats
+from nextmove.model.handmade.features import Featurizer
+from nextmove.model.handmade.head import Head
+from nextmove.model.handmade.openings import second_look
+from nextmove.model.reader.inputs import outcome_passage
+from nextmove.model.reader.recent import Recent
+from nextmove.model.scorer import REPLIES, Logits, Offer, options_of
+from nextmove.training.distractors import strangers
+from nextmove.training.examples import Example
+
+# Of each source, how many episodes are drawn, and what share of their later decisions.
+PORTIONS = {"airline": (45, 0.7), "agentdojo": (110, 1), "star": (60, 0.6), "workbench": (100, 1), "clinc": (300, 0)}
+PORTIONS |= {"functions": (350, 0), "metatool": (180, 0.1), "api-bank": (45, 0.8), "state-travel": (14, 0.8)}
+PORTIONS |= {"sop-bank": (35, 1), "sop-library": (25, 1), "state-shopping_assistant": (24, 1), "tooltalk": (25, 0.7)}
+PORTIONS |= {"toolalpaca": (50, 0.3), "glaive": (35, 0.7), "livemcp": (25, 0.8), "telecom": (10, 0.7)}
+PORTIONS |= {"sop-university": (18, 1), "nestful": (25, 0.7), "seal-tools": (50, 0.2), "traject": (12, 0.6)}
+_AS_ROUTER, _NO_SCHEMAS = 0.25, 0.45
+TRIAGE = REPLIES[1:]
+
+
+class Step(NamedTuple):
+    source: str
+    form: str
+    recent: Recent
+    offer: Offer
+    logits: Logits
+    action: int
+    done: int  # -1 where it is not known, as is `reply`
+    reply: int
+
+
+def logged_examples(name: str, episodes: Sequence[Episode], count: int, later: float, rng: Random) -> Iterator[Example]:
+    others = [stranger.tool for stranger in strangers()]
+    for episode in rng.sample(episodes, min(count, len(episodes))):
+        for example in examples_of(episode, name, later, others, rng):
+            routed = example.source == "chat" and rng.random() < _AS_ROUTER
+            yield example._replace(state=_routed(example.state.events), source="router") if routed else example
+
+
+def staged_examples(material: Material, count: int, rng: Random) -> Iterator[Example]:
+    """A source of "open" marks a scene in which either answer on `done` would do."""
+    staged = [*scenes(material, count, rng)]
+    staged += [scene for scene in scenes(material, 2 * count, rng) if scene.kind == "outcome"]  # these teach `done`
+    for scene in staged:
+        state = State(scene.events, tools=scene.tools * (rng.random() > _NO_SCHEMAS))
+        state = _routed(scene.events) if rng.random() < _AS_ROUTER else state
+        options, source = options_of(scene.tools), "open" if scene.done is None else ONLY_CALL
+        reply = REPLIES.index("cannot" if scene.kind == "unserved" else "answer") if scene.action == REPLY else -1
+        yield Example(scene.kind, state, options, len(options), scene.action, bool(scene.done), source, True, reply)
+
+
+def steps_of(examples: Sequence[Example], featurize: Featurizer, weights: Mapping[str, Floats]) -> Iterator[Step]:
+    """One for each way in which the example's question can be put: with replying, without it, and as a triage."""
+    recents = [Recent().advanced(example.state.events) for example in examples]
+    turns = [recent.turn(example.state.ordered) for recent, example in zip(recents, examples, strict=True)]
+    encode_ahead(featurize.encoder, turns, {each: Tool(*each) for it in examples for each in it.options}.values())
+    featurize.encoder.encode([outcome_passage(recent.result) for recent in recents if recent.result])
+    for example, recent in zip(examples, recents, strict=True):
+        state, portion = example.state, recipe.PORTIONS.get(example.task)
+        features = featurize(state, example.options)
+        logits = Head(weights, portion.fold if portion else None)(features)
+        action, opening = [name for name, _ in example.options].index(example.action), _is_opening(state.events)
+        ways = {REPLIES: True, TRIAGE: opening and example.reply and len(example.options) > 1}
+        ways[()] = action and len(example.options) > 2 and (example.source == ONLY_CALL or not opening)
+        for replies in [replies for replies, applies in ways.items() if applies]:
+            offer = Offer(tuple(example.options), state.tools, state.ordered, replies)
+            done = -1 if example.source in ("open", "made up") or replies != REPLIES else example.done
+            form = "router" if not state.ordered else "chat" if state.tools else "no schemas"
+            seen = second_look(logits, features, replies, weights)
+            yield Step(example.task, form, recent, offer, seen, action, done, example.reply)
+
+
+def _routed(events: Sequence[Event]) -> State:
+    return read_state(router_state(events))
+
+
+def _is_opening(events: Sequence[Event]) -> bool:
+    return [event.kind for event in events if event.kind != "system"] == ["user"]

@@ -1,0 +1,1 @@
+"""Short model-labelled scenes that differ in one phrase, from which the reader learns."""

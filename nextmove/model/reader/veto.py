@@ -1,0 +1,54 @@
+"""A trained model's last step. Logs of good runs hold no refusals, so the reader acts where training cannot undo it."""
+
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from nextmove.conversation.events import REPLY, Tool
+from nextmove.model.arrays import sigmoid, softmax
+from nextmove.model.folder import Temperatures
+from nextmove.model.reader.inputs import is_record
+from nextmove.model.reader.reader import Reader, shortlist
+from nextmove.model.reader.recent import Recent
+from nextmove.model.scorer import Logits, Offer
+
+_DOUBT = 0.15  # a lower chance is ignored, so that an ordinary turn keeps the head's answer exactly
+_LEAST = 1e-4  # of a probability is left
+
+
+class Veto:
+    """The `exempt` tools are those that the training logs call after a refusal, such as one that ends the chat."""
+
+    def __init__(self, reader: Reader, tools: Iterable[Tool], exempt: Collection[str], by: Temperatures) -> None:
+        self._reader, self._exempt, self._by = reader, exempt, by
+        self._described = {tool.name: tool.description for tool in tools}
+
+    def __call__(self, recent: Recent, offer: Offer, logits: Logits) -> Logits:
+        return logits._replace(choice=self._choice(recent, offer, logits.choice), done=self._done(recent, logits.done))
+
+    def _choice(self, recent: Recent, offer: Offer, choice: np.ndarray) -> np.ndarray:
+        """What the user has ruled out loses its probability to replying."""
+        if not len(places := shortlist(offer.options, choice)):
+            return choice
+        tools = [(name, text or self._described.get(name, "")) for name, text in (offer.options[at] for at in places)]
+        kept = [_kept(odds) for odds in self._reader.meaning(recent.turn(offer.ordered), tools).ruled_out]
+        if min(kept) == 1:
+            return choice
+        names, shares = [name for name, _ in offer.options], np.full(len(choice), max(kept))
+        shares[places] = kept
+        shares[[name == REPLY or name in self._exempt for name in names]] = 1
+        before = softmax(choice / self._by.choice)
+        after = before * shares + np.equal(names, REPLY) * (before @ (1 - shares))
+        vetoed: np.ndarray = (self._by.choice * np.log(after + 1e-30)).astype(np.float32)
+        return vetoed
+
+    def _done(self, recent: Recent, done: float) -> float:
+        """The head reads a record's fields itself."""
+        if not recent.result or is_record(recent.result) or (kept := _kept(self._reader.failure(recent.result))) == 1:
+            return done
+        chance = max(sigmoid(done / self._by.done) * kept, 1e-30)
+        return self._by.done * float(np.log(chance / (1 - chance)))
+
+
+def _kept(against: float) -> float:
+    return min(1, max(_LEAST, (1 - _DOUBT - sigmoid(against)) / (1 - 2 * _DOUBT)))
