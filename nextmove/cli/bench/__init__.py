@@ -1,6 +1,6 @@
 """`nextmove bench`, one module a benchmark."""
 
-from nextmove.cli.bench import load, paper, probes, proxy, savings, speed, transfer, world
+from nextmove.cli.bench import load, overhead, paper, probes, proxy, savings, speed, transfer, world
 from nextmove.cli.parser import Commands
 
 _BENCHMARKS = (
@@ -8,6 +8,7 @@ _BENCHMARKS = (
     world,
     load,
     proxy,
+    overhead,
     transfer,
     probes,
     paper,
