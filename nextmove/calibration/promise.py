@@ -40,31 +40,31 @@ class Wishes(NamedTuple):
 NO_WISHES = Wishes()
 
 
-class Plan(NamedTuple):
+class Mandate(NamedTuple):
     promise: Promise | None
     aim: Aim | None
     rules: Sequence[Rule]
 
 
-def promise_of(wishes: Wishes, stored: Mapping[str, Any], tools: Iterable[Tool]) -> Plan | None:
+def promise_of(wishes: Wishes, stored: Mapping[str, Any], tools: Iterable[Tool]) -> Mandate | None:
     """`stored` is the `gate` of the model that is being changed, if there is one."""
     known, risk, aim = {tool.name: tool for tool in tools}, wishes.risk or stored.get("risk"), _aim(wishes, stored)
     if risk is None and (wishes.write_risk or wishes.shortlist_rate or (wishes.rules and not aim)):
         raise NextmoveError("--write-risk, --shortlist-rate and --rules need a --risk. Add one, such as 0.10.")
     if not (risk or aim):
-        return Plan(None, None, ()) if stored else None
+        return Mandate(None, None, ()) if stored else None
     if not any(tool.read_only for tool in known.values()):
         logger.warning("No tool has a `readOnlyHint`, so all count as writes. Mark those that only read, in --tools.")
     rules = read_rules(wishes.rules, known) if wishes.rules else Policy.stored(stored, known).rules
     if risk is None:
-        return Plan(None, aim, rules)
+        return Mandate(None, aim, rules)
     write_risk = wishes.write_risk or (None if wishes.risk else stored.get("write_risk"))  # a new --risk ends writes
     shortlist_rate = wishes.shortlist_rate or stored.get("shortlist_rate", SHORTLIST_RATE)
-    return Plan(Promise(risk, write_risk, shortlist_rate, rules), aim, rules)
+    return Mandate(Promise(risk, write_risk, shortlist_rate, rules), aim, rules)
 
 
 def with_thresholds(
-    folder: Path, manifest: Manifest, logs: Logs, members: Mapping[str, int | None], plan: Plan, device: Device
+    folder: Path, manifest: Manifest, logs: Logs, members: Mapping[str, int | None], mandate: Mandate, device: Device
 ) -> Manifest:
     """`members` gives the held-out tasks, each with the member that has not seen it, or None if none has."""
     engine = open_engine(folder, device, manifest=manifest)
@@ -73,18 +73,18 @@ def with_thresholds(
     def rehearsal(episode: Episode) -> Rehearsal:
         return Rehearsal(backends[members[episode.task]], with_hints(episode, manifest.tools))
 
-    gate: dict[str, Any] = {"rules": [*map(asdict, plan.rules)]} if plan.aim else {}
+    gate: dict[str, Any] = {"rules": [*map(asdict, mandate.rules)]} if mandate.aim else {}
     with one_blas_thread():
-        if plan.promise:
-            policy = Policy({}, plan.promise.open_thresholds, plan.rules)
+        if mandate.promise:
+            policy = Policy({}, mandate.promise.open_thresholds, mandate.rules)
             episodes = (
                 it for it in progress(logs, "Gate", len(logs), "episode") if it.successful and it.task in members
             )
             turns = [turn for it in map(rehearsal, episodes) for turn in replay(it.under(policy), it.episode)]
-            gate = choose_thresholds(turns, plan.promise)
-        if plan.aim:
+            gate = choose_thresholds(turns, mandate.promise)
+        if mandate.aim:
             sample = [*map(rehearsal, spread_over_tasks(logs, DECISIONS, tasks=members))]
-            gate["goal"] = choose_goal(plan.aim, sample, Policy.stored(gate, {}))
+            gate["goal"] = choose_goal(mandate.aim, sample, Policy.stored(gate, {}))
     return replace(manifest, gate=gate)
 
 

@@ -15,7 +15,7 @@ CHARACTERS_A_TOKEN = 4
 Pricing = Callable[[str], Prices]  # by the LLM's name
 
 
-class Request(NamedTuple):
+class Charge(NamedTuple):
     """One logged turn."""
 
     model: str
@@ -37,7 +37,7 @@ class Bill:
     the first finds the tools and the system prompt."""
 
     def __init__(self, episode: Episode) -> None:
-        self.requests: list[Request] = []
+        self.requests: list[Charge] = []
         self._episode = episode
         self._prompts = [*accumulate(map(tokens_of, episode.events), initial=tokens_of_tools(episode.tools))]
         self._added = 0.0  # what the gate had added to the last request that was sent
@@ -59,7 +59,7 @@ class Bill:
             turn, logged, _like(logged, prompt - max(read, 0)) + Usage(read=max(read, 0), output=output), False
         )
 
-    def close(self) -> list[Request]:
+    def close(self) -> list[Charge]:
         """If the last turn was saved, a request that the log lacks has to put its tokens in the cache."""
         if self._uncached and (last := self.requests[-1]).logged.plain < last.logged.prompt:
             self.requests[-1] = last._replace(gated=_like(last.logged, self._uncached))
@@ -78,7 +78,7 @@ class Bill:
     def _append(self, turn: Turn, logged: Usage, gated: Usage, saved: bool) -> None:
         receipt = self._episode.receipts.get(turn.position)
         seconds, measured = (receipt.seconds or 0, receipt.usage is logged) if receipt else (0, False)
-        self.requests.append(Request(llm_of(self._episode, turn), logged, gated, seconds, measured, saved))
+        self.requests.append(Charge(llm_of(self._episode, turn), logged, gated, seconds, measured, saved))
 
 
 def llm_of(episode: Episode, turn: Turn) -> str:

@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from nextmove.model.arguments.mentions import Mention, Values
-from nextmove.model.arguments.parameters import LIST, Form, Parameter, name_stems
+from nextmove.model.arguments.parameters import LIST, Form, Slot, name_stems
 from nextmove.model.words import shape, union
 
 Mentions = dict[str, list[tuple[int, Mention]]]  # by value, each with the place of its event
@@ -21,7 +21,7 @@ class Special(Enum):
     ELSEWHERE = "elsewhere"  # the right value is none of those offered
 
 
-class Offer(NamedTuple):
+class Proposal(NamedTuple):
     """A value that the argument could take."""
 
     value: Any
@@ -29,7 +29,7 @@ class Offer(NamedTuple):
     copied: bool = True  # it stands so in the state or the schema
 
 
-class Scene:
+class View:
     """A state as it bears on one tool's arguments. Stored weights read these features, so they never change."""
 
     def __init__(self, readings: Sequence[Values], tool: str) -> None:
@@ -55,7 +55,7 @@ class Scene:
                 self._tried |= self._previous
         self._calls = calls
 
-    def offers(self, parameter: Parameter, chosen: Mapping[str, Any]) -> list[Offer]:
+    def offers(self, parameter: Slot, chosen: Mapping[str, Any]) -> list[Proposal]:
         """`chosen` holds the arguments before this one."""
         name, forms, closed, optional = parameter[:4]
         taken = {text for value in chosen.values() for text in _texts(value)}
@@ -63,28 +63,28 @@ class Scene:
         fresh = sum("tried False" in each.features for each in found)
         rest = [Special.ELSEWHERE, *[Special.OMITTED] * optional]
         facts = [f"fresh {min(fresh, 3)}", self._moment, f"seen {_key_is_known(found)}"]
-        return found + [Offer(each, [each.value, *(f"{each.value} {fact}" for fact in facts)]) for each in rest]
+        return found + [Proposal(each, [each.value, *(f"{each.value} {fact}" for fact in facts)]) for each in rest]
 
-    def _closed(self, value: Any) -> Offer:
+    def _closed(self, value: Any) -> Proposal:
         text = str(value)
         words = name_stems(text)
         named = [f"named in {name} {overlap(words, held)}" for name, held in self._words.items()]
         cues = [f"{text} {word}" for word in sorted(self._words["request"])]
-        return Offer(value, [f"is {text}", f"tried {text in self._tried}", *named, *cues])
+        return Proposal(value, [f"is {text}", f"tried {text in self._tried}", *named, *cues])
 
-    def _copies(self, name: str, form: Form, taken: set[str]) -> Iterator[Offer]:
+    def _copies(self, name: str, form: Form, taken: set[str]) -> Iterator[Proposal]:
         kind, looks = form[0].removeprefix(LIST), form[1]
         if form[0] == "bool":
             yield from map(self._closed, (True, False))
         elif form[0] == "NoneType":
-            yield Offer(None, ["null"])
+            yield Proposal(None, ["null"])
         elif kind in ("string", "number"):
             mentions = self._mentions([looks] if kind == "string" else ["9", "99", "999", "9."])
             features = self._features(name, mentions, taken)
             for text, held in features.items():
                 with suppress(ValueError):  # such as "1.2.3" for a number
                     value = text if kind == "string" else json.loads(text)
-                    yield Offer(value if kind == form[0] else [value], held)
+                    yield Proposal(value if kind == form[0] else [value], held)
             if form[0] == f"{LIST}string":
                 yield from self._lists(name, mentions)
 
@@ -168,7 +168,7 @@ class Scene:
             for value, start in starts.items():
                 features[value].append(f"asked in {name} {min(order.index(start), 2)} of {min(len(order), 3)}")
 
-    def _lists(self, name: str, mentions: Mentions) -> Iterator[Offer]:
+    def _lists(self, name: str, mentions: Mentions) -> Iterator[Proposal]:
         """Whole lists: those of a result, and those that an earlier call was given."""
         lists: dict[tuple[str, ...], list[str]] = {}
         for call in self._calls:
@@ -184,7 +184,7 @@ class Scene:
                 lists.setdefault(tuple(listed), []).append(f"list of {reading.event.tool} {key}")
         for values, features in lists.items():
             if len(values) > 1:
-                yield Offer(list(values), ["list", f"list tried {self._tried.issuperset(values)}", *features])
+                yield Proposal(list(values), ["list", f"list tried {self._tried.issuperset(values)}", *features])
 
 
 def _texts(value: Any) -> list[str]:
@@ -197,5 +197,5 @@ def overlap(words: frozenset[str] | set[str], held: frozenset[str] | set[str]) -
     return 0 if not common else 3 if common == len(words) else 2 if 2 * common >= len(words) else 1
 
 
-def _key_is_known(found: Sequence[Offer]) -> bool:
+def _key_is_known(found: Sequence[Proposal]) -> bool:
     return any("key fits 3" in each.features for each in found)

@@ -14,11 +14,11 @@ from safetensors.numpy import load_file, save_file
 
 from nextmove.conversation.events import Event, Tool, arguments_of
 from nextmove.conversation.schemas import properties_of, required_by
-from nextmove.model.arguments.facts import Offer, Scene, Special
+from nextmove.model.arguments.facts import Proposal, Special, View
 from nextmove.model.arguments.mentions import Values, read_values
-from nextmove.model.arguments.parameters import Habits, Parameter, parameters_of
+from nextmove.model.arguments.parameters import Habits, Slot, parameters_of
 from nextmove.model.arguments.spellings import Spellings, read_spellings
-from nextmove.model.arguments.wider import WiderScene, window
+from nextmove.model.arguments.wider import WiderView, window
 from nextmove.model.arrays import Floats, Ints, places_in, softmax
 from nextmove.model.cache import Cache
 from nextmove.model.words import hashed, readable
@@ -64,22 +64,22 @@ class Choices:
 
     def of(
         self, events: Sequence[Event], tool: Tool, chosen: Mapping[str, Any]
-    ) -> Iterator[tuple[Parameter, list[Offer]]]:
+    ) -> Iterator[tuple[Slot, list[Proposal]]]:
         """The caller adds to `chosen` as it goes."""
         if parameters := [*parameters_of(tool, self._habits)]:
-            scene = self._scene(events, tool.name)
+            view = self._view(events, tool.name)
         for parameter in parameters:
-            yield parameter, scene.offers(parameter, chosen)
+            yield parameter, view.offers(parameter, chosen)
 
-    def _scene(self, events: Sequence[Event], tool: str) -> Scene:
+    def _view(self, events: Sequence[Event], tool: str) -> View:
         if self._habits.values is None:
-            return Scene(self._readings.get(readable(events)), tool)
+            return View(self._readings.get(readable(events)), tool)
         events = readable(window(events))
-        return WiderScene(self._readings.get(events), self._spellings.get(events), tool)
+        return WiderView(self._readings.get(events), self._spellings.get(events), tool)
 
 
 class _Pick(NamedTuple):
-    parameter: Parameter
+    parameter: Slot
     value: Any
     share: float
 
@@ -119,7 +119,7 @@ class Filler:
         )
         return max((it for it in others if it.values not in made), key=lambda it: it.probability, default=filling)
 
-    def _logits(self, tool: Tool, name: str, offers: list[Offer]) -> Floats:
+    def _logits(self, tool: Tool, name: str, offers: list[Proposal]) -> Floats:
         codes, owners = encoded(tool.name, name, offers)
         rows, known = places_in(self._features, codes)
         return np.bincount(owners[known], self._weights[rows[known]], len(offers)).astype(np.float32)
@@ -130,7 +130,7 @@ def fill_nothing(_: Sequence[Event], tool: Tool) -> Filling | None:
     return Filling({}, {}) if tool.parameters and not properties_of(tool) else None
 
 
-def encoded(tool: str, name: str, offers: Sequence[Offer]) -> tuple[Ints, Ints]:
+def encoded(tool: str, name: str, offers: Sequence[Proposal]) -> tuple[Ints, Ints]:
     """Features and the offer of each. Each counts for any argument, for this name, and for this tool's."""
     codes = hashed(feature for offer in offers for feature in offer.features)
     owners = np.repeat(np.arange(len(offers)), [len(offer.features) for offer in offers])

@@ -28,7 +28,7 @@ class Habits(NamedTuple):
     values: dict[str, dict[str, list[Any]]] | None = None
 
 
-class Parameter(NamedTuple):
+class Slot(NamedTuple):
     name: str
     forms: Sequence[Form]
     closed: Sequence[Any]  # the schema's list of values, if it has one
@@ -49,13 +49,13 @@ class Parameter(NamedTuple):
         return holder if isinstance(holder, Mapping) else {}
 
 
-def parameters_of(tool: Tool, habits: Habits) -> Iterator[Parameter]:
+def parameters_of(tool: Tool, habits: Habits) -> Iterator[Slot]:
     """From version 2, a small object stands for its fields."""
     schemas = properties_of(tool)
     for name in dict.fromkeys([*schemas, *habits.parameters.get(tool.name, ())]):
         schema, optional = schemas.get(name), name not in required_by(tool)
         if habits.values is None:
-            yield Parameter(name, habits.forms.get(name, ()), closed_values(schema, tool), optional)
+            yield Slot(name, habits.forms.get(name, ()), closed_values(schema, tool), optional)
         elif fields := properties_of(inner := small_object(schema, tool)):
             for field, its in fields.items():
                 yield _described(field, its, tool, habits, optional or field not in required_by(inner), name)
@@ -83,7 +83,7 @@ def name_stems(name: str) -> frozenset[str]:
     return frozenset(stems(spoken(name)))
 
 
-def _described(name: str, schema: Any, tool: Tool, habits: Habits, optional: bool, within: str = "") -> Parameter:
+def _described(name: str, schema: Any, tool: Tool, habits: Habits, optional: bool, within: str = "") -> Slot:
     about = _resolved(schema, tool)
     description = str(about.get("description", ""))[:_LONGEST_DESCRIPTION]
     documented = [(value, "quoted in the schema") for value in _QUOTED.findall(description)[:_MOST_QUOTED]]
@@ -92,7 +92,7 @@ def _described(name: str, schema: Any, tool: Tool, habits: Habits, optional: boo
     own = (habits.values or {}).get(tool.name, {}).get(name, ())
     examples = frozenset(rough_shape(value) for value, _ in documented if isinstance(value, str))
     closed = closed_values(schema, tool)
-    return Parameter(name, forms, closed, optional, within, own, documented, description.lower(), examples)
+    return Slot(name, forms, closed, optional, within, own, documented, description.lower(), examples)
 
 
 def _forms(schema: dict[str, Any], tool: Tool) -> list[Form]:

@@ -1,4 +1,4 @@
-"""Version 2 of a scene. It also offers values that are worked out, and not copied, and it scores few."""
+"""Version 2 of the view. It also offers values that are worked out, and not copied, and it scores few."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,9 +6,9 @@ from heapq import nlargest
 from typing import Any
 
 from nextmove.conversation.events import Event
-from nextmove.model.arguments.facts import Mentions, Offer, Scene, Special, overlap
+from nextmove.model.arguments.facts import Mentions, Proposal, Special, View, overlap
 from nextmove.model.arguments.mentions import Mention, Values, rough_shape
-from nextmove.model.arguments.parameters import ANY_SHAPE, LIST, Form, Parameter, form_of, name_stems
+from nextmove.model.arguments.parameters import ANY_SHAPE, LIST, Form, Slot, form_of, name_stems
 from nextmove.model.arguments.spellings import Spellings
 from nextmove.model.words import shape
 
@@ -23,13 +23,13 @@ def window(events: Sequence[Event]) -> Sequence[Event]:
     return events if len(events) <= _OPENING + _LATEST else [*events[:_OPENING], *events[-_LATEST:]]
 
 
-class WiderScene(Scene):
+class WiderView(View):
     def __init__(self, readings: Sequence[Values], spellings: Sequence[Spellings], tool: str) -> None:
         super().__init__(readings, tool)
         self._spellings = spellings
         self._own = [call.passed for call in self._calls if call.event.tool == tool]
 
-    def offers(self, parameter: Parameter, chosen: Mapping[str, Any]) -> list[Offer]:
+    def offers(self, parameter: Slot, chosen: Mapping[str, Any]) -> list[Proposal]:
         self._parameter, name = parameter, parameter.name
         kinds = parameter._replace(forms=[*{kind: (kind, ANY_SHAPE[1]) for kind, _ in parameter.forms}.values()])
         offers = {identity(each.value): each for each in super().offers(kinds, chosen)}
@@ -37,7 +37,7 @@ class WiderScene(Scene):
             if (key := identity(value)) in offers:
                 offers[key].features.extend(features)
             elif not parameter.closed:
-                offers[key] = Offer(value, ["worked out", *features], copied=False)
+                offers[key] = Proposal(value, ["worked out", *features], copied=False)
         if parameter.optional:
             offers[Special.OMITTED].features.append(f"omitted after {min(len(chosen), 2)}")
         if self._own:
@@ -51,7 +51,7 @@ class WiderScene(Scene):
                     offer.features.append(f"{key} follows {before} {unchanged}")
         return [*offers.values()]
 
-    def _worked_out(self, parameter: Parameter) -> Found:
+    def _worked_out(self, parameter: Slot) -> Found:
         name, forms = parameter.name, parameter.forms
         for value in parameter.habits:
             yield value, ("habit", f"is {value}", *self._closed(value).features)
