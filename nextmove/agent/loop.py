@@ -194,7 +194,7 @@ class Loop:
 
 def loop_of(agent: Agent) -> Loop:
     """What is inside an agent, for Reflexion."""
-    return agent._loop
+    return agent._loop  # noqa: SLF001
 
 
 def _was_refused(messages: list[Message]) -> bool:

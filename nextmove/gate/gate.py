@@ -109,11 +109,11 @@ class Gate:
 
 def decider_of(gate: Gate) -> Decider:
     """What is inside a gate, for the loop and for `wrap`."""
-    return gate._decider
+    return gate._decider  # noqa: SLF001
 
 
 def watch_of(gate: Gate) -> Watch | None:
-    return gate._watch
+    return gate._watch  # noqa: SLF001
 
 
 def _read(payload: Any) -> State:

@@ -8,7 +8,7 @@ from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import State
 from nextmove.gate.familiarity import unfamiliar
 from nextmove.gate.policy import Forecast
-from nextmove.model.answerers import step
+from nextmove.model.answerers.step import NextStep
 from nextmove.model.arguments.filler import Filling, fill_nothing
 from nextmove.model.engine import Engine
 from nextmove.model.questions import DONE, Question
@@ -38,7 +38,7 @@ class Local:
             forecast = Forecast(answers["next"]["probabilities"], done, fill, doubt, gate=self.gate)
         return forecast._replace(warning=answers["next"].get("x_warning", ""))
 
-    def completed(self, state: State, tools: Iterable[Tool], scored: step.Forecast) -> Forecast:
+    def completed(self, state: State, tools: Iterable[Tool], scored: NextStep) -> Forecast:
         """The engine's answer on the next step, with all else that a policy needs."""
         fill, filled = partial(self.engine.fill, state.events), dict[str, Filling | None]()
 
@@ -50,7 +50,7 @@ class Local:
         doubt, strange = self._doubt(state, scored), unfamiliar(tools, self.known)
         return Forecast(scored.probabilities, scored.done, fill_once, doubt, gate=self.gate, unfamiliar=strange)
 
-    def _doubt(self, state: State, scored: step.Forecast) -> str:
+    def _doubt(self, state: State, scored: NextStep) -> str:
         offered = scored.probabilities.keys() - {REPLY}
         if not scored.calibrated or state.opaque or len(offered - self.known.keys()) > _NEW_TOOLS * len(offered):
             return "the tools or the form of the state are not those of training"

@@ -13,7 +13,7 @@ from nextmove.model.answerers.entailed import EntailedAnswers
 from nextmove.model.answerers.learned import LearnedAnswers
 from nextmove.model.answerers.repetition import repetition_answer
 from nextmove.model.answerers.similarity import SimilarAnswers
-from nextmove.model.answerers.step import Forecast, StepAnswers
+from nextmove.model.answerers.step import NextStep, StepAnswers
 from nextmove.model.arguments.filler import Filler, Filling, Weights, fill_nothing
 from nextmove.model.cache import Observer
 from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
@@ -65,7 +65,7 @@ class Model:
 
 
 def engine_of(model: Model) -> "Engine":
-    return model._engine
+    return model._engine  # noqa: SLF001
 
 
 def open_engine(
@@ -132,7 +132,7 @@ class Engine:
 
     def answer_and_forecast(
         self, state: State, questions: dict[str, Question]
-    ) -> tuple[dict[str, Answer], Forecast | None]:
+    ) -> tuple[dict[str, Answer], NextStep | None]:
         english = self._is_english is None or self._is_english(state)
         encoder = self.encoder.centred
         entailed, similar = EntailedAnswers(encoder, self._judges, state), SimilarAnswers(encoder, state)

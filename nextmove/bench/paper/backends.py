@@ -20,7 +20,7 @@ from nextmove.errors import NextmoveError, first_line
 from nextmove.evaluate.baselines import Baselines
 from nextmove.gate.policy import ranked
 from nextmove.gate.remote import Remote
-from nextmove.model.answerers.step import Forecast
+from nextmove.model.answerers.step import NextStep
 from nextmove.model.engine import Engine, Model, open_engine, open_trained
 from nextmove.model.folder import BASELINES, Manifest
 from nextmove.model.questions import Answer, Question, agent_questions
@@ -108,11 +108,11 @@ class _Remembering(Engine):
 
     def __init__(self, engine: Engine) -> None:
         vars(self).update(vars(engine))
-        self._known: dict[bytes, tuple[dict[str, Answer], Forecast | None]] = {}
+        self._known: dict[bytes, tuple[dict[str, Answer], NextStep | None]] = {}
 
     def answer_and_forecast(
         self, state: State, questions: dict[str, Question]
-    ) -> tuple[dict[str, Answer], Forecast | None]:
+    ) -> tuple[dict[str, Answer], NextStep | None]:
         if (key := sha256(ascii((state, questions)).encode()).digest()) not in self._known:
             self._known[key] = super().answer_and_forecast(state, questions)
         return self._known[key]

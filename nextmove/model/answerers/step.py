@@ -16,7 +16,7 @@ from nextmove.model.routing.step_questions import Purpose
 from nextmove.model.scorer import REPLIES, Logits, Scoring, options_of
 
 
-class Forecast(NamedTuple):
+class NextStep(NamedTuple):
     """The answer to the first question that asks for the next action, unrounded, as the gate needs it."""
 
     question: str
@@ -24,9 +24,9 @@ class Forecast(NamedTuple):
     done: float
     calibrated: bool
 
-    def humbled(self) -> "Forecast":
+    def humbled(self) -> "NextStep":
         probabilities = dict(zip(self.probabilities, flattened([*self.probabilities.values()]), strict=True))
-        return Forecast(self.question, probabilities, flattened([self.done, 1 - self.done])[0], calibrated=False)
+        return NextStep(self.question, probabilities, flattened([self.done, 1 - self.done])[0], calibrated=False)
 
 
 class StepAnswers:
@@ -36,7 +36,7 @@ class StepAnswers:
 
     def answer(
         self, state: State, questions: dict[str, Question], asked: dict[str, Purpose]
-    ) -> tuple[dict[str, Answer], Forecast | None]:
+    ) -> tuple[dict[str, Answer], NextStep | None]:
         # An option's score depends on its company, so each list is scored alone. `done` comes free with any of them.
         offers = dict.fromkeys((each.options, each.replies) for each in asked.values() if each.options)
         scored = {offer: self._scoring(state, *offer) for offer in offers}
@@ -51,7 +51,7 @@ class StepAnswers:
                 answer = choice_answer(dict(zip(questions[name].options, shares, strict=True)))
                 if forecast is None and not purpose.pooled:
                     done = sigmoid(logits.done / self._temperatures.done)
-                    forecast = Forecast(name, actions, done, purpose.calibrated and not unreadable)
+                    forecast = NextStep(name, actions, done, purpose.calibrated and not unreadable)
             else:
                 answer = noul_answer(sigmoid(purpose.sign * logits.done / self._temperatures.done))
             calibrated = not unreadable and (purpose.calibrated if purpose.options else not self._is_foreign(state))

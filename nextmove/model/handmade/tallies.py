@@ -97,10 +97,10 @@ class Joined:
         return held
 
     def _inherit(self, before: "Joined", appended: str | None) -> None:
-        self._found_before = before._found
+        self._found_before = before._found  # noqa: SLF001
         if appended is not None:
             end = self.text[-len(appended.lower()) - LONGEST_VALUE - 1 :]
-            self._absent = before._absent.copy()
+            self._absent = before._absent.copy()  # noqa: SLF001
             self._absent -= {value for value in self._absent if value in end}
 
     def _search(self, pattern: re.Pattern[str], pieces: list[str]) -> list[str]:
