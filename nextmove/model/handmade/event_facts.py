@@ -34,7 +34,7 @@ _PLAIN_KEYS = ("", "id", "result")  # their meaning lies in the name of the tool
 _Key = TypeVar("_Key")
 
 
-class Record(NamedTuple):
+class Thing(NamedTuple):
     """A thing in a result, such as an item or a file: the words of its name, and its identifiers by key."""
 
     label: frozenset[str]
@@ -52,7 +52,7 @@ class EventFacts:
     plain: str  # the text without its literals
     # The rest describes a call, and is empty for a message.
     fields: dict[str, frozenset[str]]  # the result's values by key
-    records: tuple[Record, ...]
+    records: tuple[Thing, ...]
     rows: tuple[dict[str, str], ...]  # the fields of each object in the result
     kinds: frozenset[str]  # of the literals in the result
     arguments: dict[str, str]  # the parameter that each value was passed as
@@ -146,11 +146,11 @@ def _fields(text: str) -> list[tuple[str, str]]:
     return fields
 
 
-def _record(fields: list[tuple[str, str]]) -> Record | None:
+def _record(fields: list[tuple[str, str]]) -> Thing | None:
     ids = tuple((key, value) for key, value in fields if _is_id(value) and not _AMOUNT.fullmatch(value))
     names = (stems(value) for _, value in fields if len(value) > 3 and not _NOT_A_WORD.search(value))
     label = next(filter(None, names), None)
-    return Record(frozenset(label), ids) if ids and label else None
+    return Thing(frozenset(label), ids) if ids and label else None
 
 
 def _sketch(terms: Iterable[str]) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from nextmove.model.handmade.event_facts import VALUE, spaced
-from nextmove.model.handmade.tallies import Change, Joined, Tally, regrouped
+from nextmove.model.handmade.tallies import CountedSet, JoinedText, Shift, regrouped
 from nextmove.model.words import name_words
 
 _MOST_LITERALS = 64
@@ -13,55 +13,56 @@ _MOST_LITERALS = 64
 Source = tuple[str, str]  # a tool, and a key in its results
 
 
-class Asked(NamedTuple):
-    words: Tally[str] = Tally({})
-    ids: Tally[str] = Tally({})
-    ids_by_shape: Mapping[str, Tally[str]] = {}
-    literals: Tally[tuple[str, str, str]] = Tally({})
+class AllRequests(NamedTuple):
+    words: CountedSet[str] = CountedSet({})
+    ids: CountedSet[str] = CountedSet({})
+    ids_by_shape: Mapping[str, CountedSet[str]] = {}
+    literals: CountedSet[tuple[str, str, str]] = CountedSet({})
     given: Sequence[tuple[str, str, str]] = ()  # the first of those
-    text: Joined = Joined([])
+    text: JoinedText = JoinedText([])
 
-    def changed(self, change: Change) -> "Asked":
+    def changed(self, change: Shift) -> "AllRequests":
         literals = self.literals.changed(change, lambda request: request.literals)
         appended = None if change.dropped else " ".join(request.event.text for request in change.added)
-        return Asked(
+        return AllRequests(
             self.words.changed(change, lambda request: request.words),
             self.ids.changed(change, lambda request: request.ids),
             regrouped(self.ids_by_shape, change, lambda request: request.ids_by_shape.items()),
             literals,
             self.given if literals is self.literals else sorted(literals)[:_MOST_LITERALS],
-            Joined([request.event.text for request in change.kept], self.text, appended),
+            JoinedText([request.event.text for request in change.kept], self.text, appended),
         )
 
 
-class Called(NamedTuple):
+class AllCalls(NamedTuple):
     tools: Sequence[str] = ()  # of each call
     times: Mapping[str, int] = {}  # by tool, in the order of their first calls
     latest: Mapping[str, int] = {}  # by tool, the place of its latest call
     tool_words: frozenset[str] = frozenset()
-    words: Tally[str] = Tally({})
-    key_words: Tally[str] = Tally({})
-    met_words: Tally[str] = Tally({})
-    kinds: Tally[str] = Tally({})
-    result_ids: Tally[str] = Tally({})
-    record_ids: Mapping[tuple[frozenset[str], str], Tally[str]] = {}  # by the record's label, and key
-    lists: Mapping[Source, Tally[str]] = {}
-    lists_in_use: Mapping[Source, Tally[str]] = {}  # some value has become an argument: the agent may be walking it
-    used: Tally[str] = Tally({})  # the values that were passed
-    used_ids: Tally[str] = Tally({})  # those, and the identifiers inside them
-    used_by: Mapping[str, Tally[str]] = {}  # by tool
+    words: CountedSet[str] = CountedSet({})
+    key_words: CountedSet[str] = CountedSet({})
+    met_words: CountedSet[str] = CountedSet({})
+    kinds: CountedSet[str] = CountedSet({})
+    result_ids: CountedSet[str] = CountedSet({})
+    record_ids: Mapping[tuple[frozenset[str], str], CountedSet[str]] = {}  # by the record's label, and key
+    lists: Mapping[Source, CountedSet[str]] = {}
+    # Those of which some value has become an argument: the agent may be walking them.
+    lists_in_use: Mapping[Source, CountedSet[str]] = {}
+    used: CountedSet[str] = CountedSet({})  # the values that were passed
+    used_ids: CountedSet[str] = CountedSet({})  # those, and the identifiers inside them
+    used_by: Mapping[str, CountedSet[str]] = {}  # by tool
     # These three are of the calls that worked.
-    parameters: Tally[str] = Tally({})
-    arguments: Joined = Joined([])
+    parameters: CountedSet[str] = CountedSet({})
+    arguments: JoinedText = JoinedText([])
     passed: str = spaced([])
 
-    def changed(self, change: Change) -> "Called":
+    def changed(self, change: Shift) -> "AllCalls":
         tools = [*self.tools, *(call.event.tool for call in change.added)]
         del tools[1 : 1 + len(change.dropped)]
         times, used = Counter(tools), self.used.changed(change, lambda call: call.arguments)
         lists = regrouped(self.lists, change, lambda call: [((call.event.tool, k), v) for k, v in call.fields.items()])
-        arguments = Joined([call.event.arguments for call in change.kept if not call.failed], self.arguments)
-        return Called(
+        arguments = JoinedText([call.event.arguments for call in change.kept if not call.failed], self.arguments)
+        return AllCalls(
             tools,
             times,
             dict(zip(tools, range(len(tools)), strict=True)),
@@ -83,8 +84,8 @@ class Called(NamedTuple):
         )
 
     def _in_use(
-        self, lists: Mapping[Source, Tally[str]], used: Tally[str], tools: list[str]
-    ) -> dict[Source, Tally[str]]:
+        self, lists: Mapping[Source, CountedSet[str]], used: CountedSet[str], tools: list[str]
+    ) -> dict[Source, CountedSet[str]]:
         """By tool and then by key. A list that has not changed is looked at again only for the values that have."""
         news = used ^ self.used
 

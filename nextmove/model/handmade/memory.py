@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from nextmove.conversation.events import Event, Kind
 from nextmove.model.handmade.event_facts import SKETCH_WIDTH, EventFacts
-from nextmove.model.handmade.gathered import Asked, Called
-from nextmove.model.handmade.tallies import Change
+from nextmove.model.handmade.gathered import AllCalls, AllRequests
+from nextmove.model.handmade.tallies import Shift
 from nextmove.model.words import MAX_EVENTS_OF_A_KIND, readable
 
 
@@ -18,7 +18,7 @@ class OfAKind(NamedTuple):
     sketch: NDArray[np.float64] = np.zeros(SKETCH_WIDTH)  # these two are sums over them
     characters: int = 0
 
-    def changed(self, change: Change) -> "OfAKind":
+    def changed(self, change: Shift) -> "OfAKind":
         signed = [*((1, facts) for facts in change.added), *((-1, facts) for facts in change.dropped)]
         return OfAKind(
             change.kept,
@@ -32,8 +32,8 @@ class Window(NamedTuple):
 
     order: str = ""  # the first letter of each event's kind
     by_kind: Mapping[Kind, OfAKind] = dict.fromkeys(get_args(Kind), OfAKind())
-    asked: Asked = Asked()
-    called: Called = Called()
+    asked: AllRequests = AllRequests()
+    called: AllCalls = AllCalls()
     requests_seen: int = 0
     truncated: bool = False
 
@@ -45,7 +45,7 @@ class Window(NamedTuple):
             added = [facts for facts in new if facts.event.kind == kind]
             of_kind = (*by_kind[kind].events, *added)
             dropped = of_kind[1 : 1 - MAX_EVENTS_OF_A_KIND]
-            changes[kind] = change = Change(added, dropped, of_kind[:1] + of_kind[1 + len(dropped) :])
+            changes[kind] = change = Shift(added, dropped, of_kind[:1] + of_kind[1 + len(dropped) :])
             by_kind[kind] = by_kind[kind].changed(change)
             before, first, after = order.partition(kind[0])
             order = before + first + after.replace(first, "", len(dropped))

@@ -17,7 +17,7 @@ _FREE = frozenset(
 LOCATOR, _LOCATORS = "locator", frozenset({"url", "uri", "link", "path", "filena"})
 
 
-class Parameter(NamedTuple):
+class Requirement(NamedTuple):
     name: str  # as the keys of results and arguments are read
     text: str
     words: frozenset[str]
@@ -37,7 +37,7 @@ def outline(tool: Tool) -> str:
     return json.dumps(flat) if tool.parameters else ""
 
 
-def required_parameters(tool: Tool) -> list[Parameter]:
+def required_parameters(tool: Tool) -> list[Requirement]:
     schemas = properties_of(tool)
     names = [name for name in required_by(tool) if isinstance(name, str)][:_MOST_REQUIRED]
     return [_parameter(clip(name, _LONGEST_TEXT), _flat(schemas.get(name), tool)) for name in names]
@@ -64,10 +64,10 @@ def _is_text(about: dict[str, Any], key: str) -> bool:
     return isinstance(about.get(key), str)
 
 
-def _parameter(name: str, schema: dict[str, Any]) -> Parameter:
+def _parameter(name: str, schema: dict[str, Any]) -> Requirement:
     words, description = frozenset(name_words([name])), schema.get("description", "")
     kind = kind_taken(spoken(name), schema) or (LOCATOR if words & _LOCATORS else None)
-    return Parameter(
+    return Requirement(
         name.lower(),
         f"{spoken(name)}: {description}" if description else spoken(name),
         words,

@@ -10,7 +10,7 @@ import numpy as np
 from nextmove.model.arrays import Floats
 from nextmove.model.handmade.columns import READINESS
 from nextmove.model.handmade.history import History
-from nextmove.model.handmade.parameters import LOCATOR, Parameter
+from nextmove.model.handmade.parameters import LOCATOR, Requirement
 from nextmove.model.words import union
 
 _SORTS = 4
@@ -45,7 +45,7 @@ class Supply:
         self._asked = set() if len(h.requests) < 2 or h.after_call else h.last_said.words
         self._newest = h.last_call.ids if h.after_call else h.request.ids
 
-    def facts(self, name: str, parameters: Sequence[Parameter], nearness: Floats) -> tuple[list[float], list[float]]:
+    def facts(self, name: str, parameters: Sequence[Requirement], nearness: Floats) -> tuple[list[float], list[float]]:
         """A tool's READINESS, and the chance that each parameter is known.
 
         `nearness` is each parameter's to some token of a request.
@@ -71,7 +71,7 @@ class Supply:
             np.tanh((self._h.unpassed.total() - len(parameters)) / 2),
         ], known
 
-    def _signs(self, parameter: Parameter, given: Set[str]) -> list[float]:
+    def _signs(self, parameter: Requirement, given: Set[str]) -> list[float]:
         """Its SIGNS. `given` has the values that this tool has had already."""
         h, thing = self._h, parameter.thing or parameter.words
         if thing not in self._fields:

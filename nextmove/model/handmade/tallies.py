@@ -13,7 +13,7 @@ Member = TypeVar("Member", bound=Hashable)
 Group = TypeVar("Group", bound=Hashable)
 
 
-class Change(NamedTuple):
+class Shift(NamedTuple):
     """The events that enter a window, those that leave it, and all that it then holds."""
 
     added: Sequence[EventFacts]
@@ -21,7 +21,7 @@ class Change(NamedTuple):
     kept: tuple[EventFacts, ...]
 
 
-class Tally(frozenset[Member], Generic[Member]):
+class CountedSet(frozenset[Member], Generic[Member]):
     """A union of sets, from which one of them can be taken out again."""
 
     __slots__ = ("_counts",)
@@ -29,10 +29,10 @@ class Tally(frozenset[Member], Generic[Member]):
     def __init__(self, counts: dict[Member, int], /) -> None:
         self._counts = counts
 
-    def changed(self, change: Change, members: Callable[[EventFacts], Iterable[Member]]) -> "Tally[Member]":
+    def changed(self, change: Shift, members: Callable[[EventFacts], Iterable[Member]]) -> "CountedSet[Member]":
         return self.with_sets(map(members, change.added), map(members, change.dropped))
 
-    def with_sets(self, added: Iterable[Iterable[Member]], dropped: Iterable[Iterable[Member]]) -> "Tally[Member]":
+    def with_sets(self, added: Iterable[Iterable[Member]], dropped: Iterable[Iterable[Member]]) -> "CountedSet[Member]":
         entering, leaving = [*chain.from_iterable(added)], [*chain.from_iterable(dropped)]
         if not (entering or leaving):
             return self
@@ -42,17 +42,17 @@ class Tally(frozenset[Member], Generic[Member]):
         for member in leaving:
             if left := counts.pop(member) - 1:
                 counts[member] = left
-        return Tally(counts)
+        return CountedSet(counts)
 
 
-_EMPTY = Tally[str]({})
+_EMPTY = CountedSet[str]({})
 
 
 def regrouped(
-    tallies: Mapping[Group, Tally[str]],
-    change: Change,
+    tallies: Mapping[Group, CountedSet[str]],
+    change: Shift,
     groups: Callable[[EventFacts], Iterable[tuple[Group, Iterable[str]]]],
-) -> dict[Group, Tally[str]]:
+) -> dict[Group, CountedSet[str]]:
     """Only the groups that the change touches are copied."""
     touched: dict[Group, tuple[list[Iterable[str]], list[Iterable[str]]]] = defaultdict(lambda: ([], []))
     for side, events in enumerate([change.added, change.dropped]):
@@ -65,17 +65,17 @@ def regrouped(
     return changed
 
 
-class Joined:
+class JoinedText:
     """Texts with a space between them, clipped and in lower case. What a search found in `before` is not sought again.
 
     `appended` is what follows `before`, where that has lost nothing but to the clipping.
     """
 
-    def __init__(self, texts: Sequence[str], before: "Joined | None" = None, appended: str | None = None) -> None:
+    def __init__(self, texts: Sequence[str], before: "JoinedText | None" = None, appended: str | None = None) -> None:
         self.text = clip(" ".join(texts)).lower()
         self._pieces = clip("\0".join(texts)).lower().split("\0")
-        self._found: dict[re.Pattern[str], dict[str, list[str]]] = {}
-        self._absent: set[str] = set()
+        self.found: dict[re.Pattern[str], dict[str, list[str]]] = {}
+        self.absent: set[str] = set()
         self._found_before: Mapping[re.Pattern[str], dict[str, list[str]]] = {}
         if before:
             self._inherit(before, appended)
@@ -90,21 +90,21 @@ class Joined:
 
     def among(self, values: Set[str]) -> set[str]:
         """Those of these short values that it holds."""
-        unknown = frozenset(values) - self._absent
+        unknown = frozenset(values) - self.absent
         held = {value for value in unknown if value in self.text}
         if self.text:  # the empty one is shared by all
-            self._absent.update(unknown - held)
+            self.absent.update(unknown - held)
         return held
 
-    def _inherit(self, before: "Joined", appended: str | None) -> None:
-        self._found_before = before._found  # noqa: SLF001
+    def _inherit(self, before: "JoinedText", appended: str | None) -> None:
+        self._found_before = before.found
         if appended is not None:
             end = self.text[-len(appended.lower()) - LONGEST_VALUE - 1 :]
-            self._absent = before._absent.copy()  # noqa: SLF001
-            self._absent -= {value for value in self._absent if value in end}
+            self.absent = before.absent.copy()
+            self.absent -= {value for value in self.absent if value in end}
 
     def _search(self, pattern: re.Pattern[str], pieces: list[str]) -> list[str]:
-        known = self._found.get(pattern) or self._found_before.get(pattern, {})
+        known = self.found.get(pattern) or self._found_before.get(pattern, {})
         found = {piece: known[piece] if piece in known else pattern.findall(piece) for piece in pieces}
-        self._found[pattern] = found
+        self.found[pattern] = found
         return [*chain.from_iterable(map(found.__getitem__, pieces))]
