@@ -11,7 +11,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from nextmove.serve.proxy.learning.coach.evidence import Evidence, drift, evidence, objection
-from nextmove.serve.proxy.learning.coach.examples import examples_for
+from nextmove.serve.proxy.learning.coach.examples import Examples, examples_for
 from nextmove.serve.proxy.learning.coach.workshop import Workshop
 from nextmove.serve.proxy.learning.hints import Hints
 from nextmove.serve.proxy.learning.ledger.database import LEADER_LOCK, Ledger, as_json
@@ -38,6 +38,7 @@ class Coach:
         self._lock = ledger.folder and FileLock(ledger.folder / LEADER_LOCK, mode=0o600, thread_local=False)
         self._workshop: Workshop | None = None
         self._wanted: list[tuple[int, sqlite3.Row, Evidence]] = []  # the replays that this step has asked for
+        self._due: tuple[sqlite3.Row, Examples] | None = None  # and the training
 
     def step(self) -> None:
         """Never waits for a job."""
@@ -46,13 +47,16 @@ class Coach:
         ledger, options = self._ledger, self._options
         prune(ledger, time.time() - options.keep_days * 86400, options.keep_mb * 1e6)
         workshop.collect()
-        trainings, self._wanted = dict[str, Standing](), []
+        trainings, self._wanted, self._due = dict[str, Standing](), [], None
         for setup in ledger.rows("SELECT * FROM setups ORDER BY seen DESC"):
             standing = self._standing(workshop, setup, trainings)
             if standing != (setup["stage"], setup["waiting"]):
                 ledger.update("setups", setup["id"], **standing._asdict())
         for _, setup, wanted in sorted(self._wanted, key=lambda each: each[0]):
             workshop.replay(setup, wanted)
+        # A trial takes seconds and can start the saving, so it does not share the cores with the next training.
+        if self._due and not (workshop.replays and any(urgency == _FIRST_VERDICT for urgency, *_ in self._wanted)):
+            workshop.train(*self._due)
         busy = (workshop.trains or "", workshop.replays or "")
         ledger.run("UPDATE agents SET busy = NOT busy WHERE busy != (id IN (?, ?))", *busy)
 
@@ -155,7 +159,7 @@ class Coach:
         return newest
 
     def _train(self, workshop: Workshop, agent: sqlite3.Row) -> Standing:
-        """Start a training if one is due. Gives the standing of the agent's setups that have no model to try."""
+        """Ask for a training if one is due. Gives the standing of the agent's setups that have no model to try."""
         if not self._options.learns:
             return Standing("metering", "A model, or a start with --learn.")
         if workshop.trains != agent["id"]:
@@ -164,5 +168,5 @@ class Coach:
             examples = examples_for(self._ledger, agent, self._options)
             if examples.lacking or workshop.trains:
                 return Standing("recording", examples.lacking or "Another agent's training to end.")
-            workshop.train(agent, examples)
+            self._due = self._due or (agent, examples)
         return Standing("training", "Training to end.")
