@@ -28,6 +28,13 @@ def test_the_bill_is_reported_usage_at_the_llms_prices(start):
     assert rig.agents[0]["bill"] == pytest.approx((1000 * 2 + 20_000 * 0.2 + 100 * 10) / 1e6)
 
 
+def test_prices_that_are_given_later_hold_for_the_whole_bill(start):
+    for prices in (None, PRICES):
+        rig = start(prices=prices)
+        rig.say([user(f"At {prices}")], says("Yes"), Usage(plain=1000), model="ours")
+    assert rig.agents[0]["bill"] == pytest.approx(2 * 1000 * 2 / 1e6)
+
+
 def test_with_no_price_there_are_tokens_and_shares_but_no_dollars(start, eager, traffic):
     rig = start(model=eager)
     rig.feed(traffic[:3], model="our-own-llm")

@@ -10,14 +10,14 @@ from nextmove.console import printable
 from nextmove.conversation.events import Event
 from nextmove.conversation.states import State
 from nextmove.conversation.tasks import task_of
-from nextmove.cost import RELATIVE, Prices, Usage
+from nextmove.cost import Prices, Usage
 from nextmove.data.redaction.redactor import Redactor
 from nextmove.gate.bill import tokens_of, tokens_of_tools
 from nextmove.serve.proxy.learning.arms import Arm
 from nextmove.serve.proxy.learning.ledger.database import Ledger, as_json
 from nextmove.serve.proxy.learning.ledger.joining import History, Parent
 from nextmove.serve.proxy.learning.ledger.models import note_served
-from nextmove.serve.proxy.learning.ledger.setups import LONGEST_LLM, Setup, register
+from nextmove.serve.proxy.learning.ledger.setups import LONGEST_LLM, Setup, register, weight_of
 from nextmove.serve.proxy.learning.options import Options
 
 LARGEST_EPISODE = 4_000_000  # characters, after which no more of its text is kept
@@ -154,11 +154,6 @@ class Recorder:
 def record_outcome(ledger: Ledger, name: str, success: bool) -> bool:
     """False if no episode has that name."""
     return ledger.run("UPDATE episodes SET success = ? WHERE name = ?", success, printable(name)) > 0
-
-
-def weight_of(usage: Usage) -> float:
-    """Its cost in plain input tokens, which needs no price."""
-    return RELATIVE.cost(usage) * 1e6
 
 
 def _is_plausible(usage: Usage, events: Sequence[Event]) -> bool:

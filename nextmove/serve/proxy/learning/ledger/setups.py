@@ -4,13 +4,13 @@ import hashlib
 import json
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 from nextmove.console import printable
 from nextmove.conversation.contents import as_text
 from nextmove.conversation.events import Tool
-from nextmove.cost import Prices
+from nextmove.cost import RELATIVE, Prices, Usage
 from nextmove.serve.proxy.learning.ledger.database import Ledger, as_json
 
 MOST_SETUPS = 200
@@ -42,6 +42,8 @@ def likeness(names: Collection[str], others: Collection[str]) -> float:
 def register(ledger: Ledger, setup: Setup, prices: Prices | None, at: float, model: int | None) -> None:
     """Add it if it is new, with `model` answering. Call it inside a transaction."""
     listed = prices and as_json([prices.input, prices.output, prices.read, prices.write, prices.long_write])
+    if prices and (unpriced := ledger.rows("SELECT * FROM setups WHERE id = ? AND prices IS NULL", setup.id)):
+        _price_the_past(ledger, unpriced[0], prices)
     if ledger.run("UPDATE setups SET seen = max(seen, ?), prices = ? WHERE id = ?", at, listed, setup.id):
         return
     known = ledger.rows("SELECT agent, llm, names, answering, cause FROM setups ORDER BY answering DESC, seen DESC")
@@ -60,12 +62,31 @@ def register(ledger: Ledger, setup: Setup, prices: Prices | None, at: float, mod
 
 def catalog_of(row: sqlite3.Row) -> tuple[Tool, ...]:
     """Of a row of `setups`, with its hints."""
-    reads, tools = json.loads(row["reads"]), (Tool(*fields) for fields in json.loads(row["tools"]))
+    reads, tools = json.loads(row["reads"]), (Tool(*listed) for listed in json.loads(row["tools"]))
     return tuple(replace(tool, read_only=tool.name in reads) for tool in tools)
 
 
 def prices_in(row: sqlite3.Row) -> Prices | None:
     return Prices(*json.loads(row["prices"])) if row["prices"] else None
+
+
+def usage_in(row: sqlite3.Row) -> Usage:
+    return Usage(*(row[field.name] for field in fields(Usage)))
+
+
+def weight_of(usage: Usage) -> float:
+    """Its cost in plain input tokens, which needs no price."""
+    return RELATIVE.cost(usage) * 1e6
+
+
+def _price_the_past(ledger: Ledger, row: sqlite3.Row, prices: Prices) -> None:
+    """For prices that are given only after a while. The meter's bill is exact, and the others are in proportion."""
+    bill, weight = prices.cost(usage_in(row)), weight_of(usage_in(row))
+    rate, own = bill / weight if weight else prices.input / 1e6, "SELECT id FROM episodes WHERE setup = ?"
+    ledger.update("setups", row["id"], bill=bill)
+    ledger.run("UPDATE episodes SET bill = weight * ? WHERE setup = ?", rate, row["id"])
+    priced = "bill = weight * ?, bill_saved = weight_saved * ?"
+    ledger.run(f"UPDATE replays SET {priced} WHERE episode IN ({own})", rate, rate, row["id"])
 
 
 def _drop_oldest(ledger: Ledger) -> None:

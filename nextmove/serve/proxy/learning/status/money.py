@@ -6,8 +6,7 @@ from typing import Any
 
 from nextmove.cost import Usage
 from nextmove.serve.proxy.learning.coach.evidence import share
-from nextmove.serve.proxy.learning.ledger.recording import weight_of
-from nextmove.serve.proxy.learning.ledger.setups import prices_in
+from nextmove.serve.proxy.learning.ledger.setups import prices_in, weight_of
 
 _FEWEST_TASKS = 5  # audited ones. With fewer, the interval is wider than the plain bounds
 

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from itertools import groupby
 from typing import Any
 
@@ -14,6 +14,7 @@ from nextmove.serve.proxy.learning.coach.evidence import bill_saved, share
 from nextmove.serve.proxy.learning.estimates import figure
 from nextmove.serve.proxy.learning.ledger.database import LEADER_LOCK, VERSION, Ledger
 from nextmove.serve.proxy.learning.ledger.episodes import read_episode
+from nextmove.serve.proxy.learning.ledger.setups import usage_in
 from nextmove.serve.proxy.learning.status.holdout import comparison
 from nextmove.serve.proxy.learning.status.money import saving
 
@@ -48,8 +49,8 @@ def _agent(ledger: Ledger, setups: Sequence[sqlite3.Row]) -> dict[str, Any]:
     """It is described by its latest setup, and its figures are those of all."""
     latest, replays = setups[0], [_replays(ledger, setup) for setup in setups]
     audited = [row for rows in replays for row in rows]
-    usage = Usage(*(sum(setup[field.name] for setup in setups) for field in fields(Usage)))
-    is_priced = all(setup["prices"] for setup in setups if setup["plain"] + setup["read"] + setup["output"])
+    usage = sum(map(usage_in, setups), Usage())
+    is_priced = all(setup["prices"] for setup in setups if usage_in(setup) != Usage())
     bill = sum(setup["bill"] or 0 for setup in setups) if is_priced and latest["prices"] else None
     calls = ledger.rows(
         """SELECT i.at, e.name AS episode, i.tool, i.arguments FROM inserted i CROSS JOIN episodes e ON e.id = i.episode
