@@ -43,8 +43,8 @@ def add_flags(parser: Parser) -> None:
 def open_steward(arguments: Arguments) -> "Steward":
     from nextmove.serve.proxy.learning.steward import Learner
 
-    if os.name == "nt" and (arguments.learn or arguments.audit_rate or arguments.holdout):
-        raise NextmoveError("--learn, --audit-rate and --holdout do not work on Windows. Use WSL or the container.")
+    if os.name == "nt" and (arguments.learn or arguments.audit_rate or arguments.holdout or arguments.mode == "shadow"):
+        raise NextmoveError("--learn, --audit-rate, --holdout and --mode shadow do not work on Windows. Use WSL.")
     if arguments.tau is not None and not arguments.model:
         raise NextmoveError("--tau goes with a MODEL. A learned model chooses its reads for the goal of cost.")
     os.umask(0o077)  # whatever the proxy writes is for its owner alone

@@ -117,9 +117,11 @@ class Recorder:
         return Parent(self._ledger.rows("SELECT * FROM episodes WHERE id = ?", episode)[0], 0, ())
 
     def _keeps_text(self, exchange: Exchange, arm: Arm) -> bool:
-        """In memory, only what can be replayed is kept."""
-        is_wanted = self._options.folder or (self._options.model and arm != Arm.GATED)
-        return bool(is_wanted and exchange.setup.tools and self._options.mode != "off")
+        """In memory, only what the user has asked to have replayed is kept."""
+        options = self._options
+        is_checked = arm != Arm.GATED and (options.audit_rate or options.holdout or options.mode == "shadow")
+        is_wanted = options.folder or (options.model and is_checked)
+        return bool(is_wanted and exchange.setup.tools and options.mode != "off")
 
     def _store(self, exchange: Exchange, parent: Parent, events: Sequence[Event]) -> int:
         """Only what is new. Turns that the proxy did not see being written teach nothing. Gives the size."""
