@@ -64,7 +64,8 @@ def _with_model(arguments: Arguments) -> dict[str, Any]:
 
     model, tools, options = arguments.model, arguments.tools, flags.reading_options(arguments)
     known = () if tools else read_manifest(model).tools
-    episodes = [with_hints(episode, known) for episode in iter_episodes(arguments.logs, tools, options)]
+    logged = iter_episodes(arguments.logs, tools, options)
+    episodes = [with_hints(episode, known) for episode in logged if episode.successful]  # as `evaluate` takes them
     learning = ("--learn", arguments.learn) if arguments.learn else ()
     with proxied(model, *_tool_flags(arguments), *learning) as client:
         result = client.replay(episodes)
