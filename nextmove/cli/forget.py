@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from nextmove.cli import flags
 from nextmove.cli.parser import Arguments, Commands, add_command
@@ -15,7 +16,7 @@ def add(commands: Commands) -> None:
     parser.add_argument(
         "logs", type=Path, nargs="+", metavar="LOG", help="a decision log, a folder of them, or that of --learn"
     )
-    repeated = {"action": "append", "default": [], "metavar": "ID"}
+    repeated: dict[str, Any] = {"action": "append", "default": [], "metavar": "ID"}
     parser.add_argument("--session", help="as it was given to the gate; repeat it for several", **repeated)
     parser.add_argument("--episode", help="as `inspect --json` lists it, or the id of one of its steps", **repeated)
 

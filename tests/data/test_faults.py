@@ -7,6 +7,8 @@ import pytest
 
 from nextmove.conversation.failures import has_failed
 from nextmove.data.reading import Pass
+from nextmove.data.tool_files import read_tools
+from nextmove.gate.schemas import fits
 
 FAULTS = Path(__file__).with_name("faults")
 EXPECTED = json.loads((FAULTS / "expected.json").read_text(encoding="utf-8"))
@@ -38,3 +40,9 @@ def test_each_reads_as_expected(name):
     assert {key: read[key] for key in wanted} == wanted
     assert all(call.text for call in calls if call.tool != "final_answer")
     assert not (episodes and [*logs.notes])
+
+
+@pytest.mark.parametrize("name", [name for name, expected in EXPECTED.items() if "fits" in expected])
+def test_arguments_fit_the_schemas_as_expected(name):
+    tools, cases = {tool.name: tool for tool in read_tools(FAULTS / name)}, EXPECTED[name]["fits"]
+    assert [fits(tools[case["tool"]], case["arguments"]) for case in cases] == [case["fits"] for case in cases]

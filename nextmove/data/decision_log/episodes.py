@@ -45,7 +45,7 @@ class LoggedStep:
         return self.offered is not None and (not self.offered.isdisjoint(tools) if tools else self.may_reply)
 
 
-class Joined(NamedTuple):
+class LoggedEpisode(NamedTuple):
     episode: Episode
     steps: list[tuple[int, LoggedStep]]  # by position, the gate's own included
 
@@ -57,7 +57,7 @@ class _Conversation:
     tools: tuple[Tool, ...]
     entries: Entries  # the state of the latest step
     steps: list[tuple[int, LoggedStep]]  # by position
-    unnamed: list[Joined] = field(default_factory=list)  # its earlier episodes, which wait for the task
+    unnamed: list[LoggedEpisode] = field(default_factory=list)  # its earlier episodes, which wait for the task
 
 
 class Conversations:
@@ -68,7 +68,9 @@ class Conversations:
         self._follower: Follower[_Conversation] = Follower()
         self._steps: dict[str, LoggedStep] = {}
 
-    def add(self, step: LoggedStep, state: Snapshot, session: str | None, tools: tuple[Tool, ...]) -> Iterator[Joined]:
+    def add(
+        self, step: LoggedStep, state: Snapshot, session: str | None, tools: tuple[Tool, ...]
+    ) -> Iterator[LoggedEpisode]:
         """Yields the episodes that are over."""
         conversation = _Conversation(step.id, session or "", tools, state.entries, [])
         if followed := self._follower.take(state, session, _expects):
@@ -97,14 +99,14 @@ class Conversations:
         else:
             self._note("outcomes skipped because their decision is lost or long past", where)
 
-    def rest(self) -> Iterator[Joined]:
+    def rest(self) -> Iterator[LoggedEpisode]:
         return chain.from_iterable(map(self._ended, self._follower))
 
-    def _ended(self, conversation: _Conversation) -> list[Joined]:
+    def _ended(self, conversation: _Conversation) -> list[LoggedEpisode]:
         last = self._episode(conversation)
         return _named([*conversation.unnamed, last], conversation.task or task_of(last.episode.events))
 
-    def _episode(self, conversation: _Conversation, seen_next: Entries = (), goes_on: bool = False) -> Joined:
+    def _episode(self, conversation: _Conversation, seen_next: Entries = (), goes_on: bool = False) -> LoggedEpisode:
         last = conversation.steps[-1][1]
         entries = conversation.entries + (seen_next or (last.outcome.entries if last.outcome else ()))
         checked, sampled = set[int](), set[int]()
@@ -132,7 +134,7 @@ class Conversations:
             unchecked=acted - checked,
             unsampled=acted - sampled,
         )
-        return Joined(episode, conversation.steps)
+        return LoggedEpisode(episode, conversation.steps)
 
 
 def _expects(conversation: _Conversation, added: Entries) -> bool:
@@ -142,7 +144,7 @@ def _expects(conversation: _Conversation, added: Entries) -> bool:
     return step.obeyed_by(turn)
 
 
-def _named(episodes: list[Joined], task: str) -> list[Joined]:
+def _named(episodes: list[LoggedEpisode], task: str) -> list[LoggedEpisode]:
     return [each._replace(episode=replace(each.episode, task=task)) for each in episodes]
 
 

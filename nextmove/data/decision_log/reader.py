@@ -10,7 +10,14 @@ from typing import Any
 
 from nextmove.conversation.events import Tool
 from nextmove.conversation.tools import parse_tools
-from nextmove.data.decision_log.episodes import Conversations, Joined, LoggedOutcome, LoggedStep, Note, Unfinished
+from nextmove.data.decision_log.episodes import (
+    Conversations,
+    LoggedEpisode,
+    LoggedOutcome,
+    LoggedStep,
+    Note,
+    Unfinished,
+)
 from nextmove.data.decision_log.lines import DECISION, FIRST_LINE, OUTCOME, TOOLS, read_entry, read_lines
 from nextmove.data.decision_log.snapshots import Entry, Snapshot
 from nextmove.data.episodes import Episode
@@ -30,7 +37,7 @@ def read_decision_log(path: Path, note: Note, on_bad: OnBad = stop) -> Iterator[
     return (joined.episode for joined in _Reader(path, note, note, on_bad).episodes())
 
 
-def read_steps(path: Path, note: Note, on_bad: OnBad = stop) -> Iterator[Joined]:
+def read_steps(path: Path, note: Note, on_bad: OnBad = stop) -> Iterator[LoggedEpisode]:
     """The same episodes with every step, so nothing is noted merely because it cannot teach."""
     return _Reader(path, note, lambda *_: None, on_bad).episodes()
 
@@ -53,7 +60,7 @@ class _Reader:
                 if record.value:
                     self._survey(record.value)
 
-    def episodes(self) -> Iterator[Joined]:
+    def episodes(self) -> Iterator[LoggedEpisode]:
         ended = False
         for joined in self._episodes():
             ended = ended or not isinstance(joined.episode, Unfinished)
@@ -61,7 +68,7 @@ class _Reader:
         if self._lines and not ended:
             self._note(_NO_ENDING, self._path)
 
-    def _episodes(self) -> Iterator[Joined]:
+    def _episodes(self) -> Iterator[LoggedEpisode]:
         records = read_lines(self._path, on_bad=lambda _: None)
         for record in islice(records, self._lines):  # a live log may have grown meanwhile
             over, self._line = [], record.line
@@ -85,7 +92,7 @@ class _Reader:
         elif value["kind"] == OUTCOME:
             self._shows_reply = True  # or it would, if there were one
 
-    def _read(self, value: dict[str, Any] | None, where: str) -> list[Joined]:
+    def _read(self, value: dict[str, Any] | None, where: str) -> list[LoggedEpisode]:
         if value is None:
             self._note("torn lines skipped in a decision log", where)
         elif value["kind"] == DECISION:
@@ -99,7 +106,7 @@ class _Reader:
             self._note("records of an unknown kind skipped in a decision log", where)
         return []
 
-    def _decision(self, value: dict[str, Any], where: str) -> list[Joined]:
+    def _decision(self, value: dict[str, Any], where: str) -> list[LoggedEpisode]:
         self._shift = max(self._shift, value.get(FIRST_LINE, 0) - self._line)
         parts = self._state(value["id"], value["state"])
         entries = tuple(filter(None, parts))

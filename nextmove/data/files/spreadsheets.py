@@ -37,7 +37,7 @@ class Cells(NamedTuple):
     line: int
 
 
-class Table(NamedTuple):
+class Sheet(NamedTuple):
     question: str  # the label column's heading, where that is a question
     rows: list[Cells]
 
@@ -50,14 +50,14 @@ class _Header(NamedTuple):
     label: int
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path) -> Sheet:
     heading, cells = read_columns(path, _text_and_label, ("text", "label"))
     rows, incomplete = [row for row in cells if all(row)], [row.line for row in cells if not all(row)]
     if not rows:
         raise NextmoveError(f"{path}: no row under the headings has both a text and a label. Add some.")
     if incomplete:
         logger.warning("%s: rows without a text or a label: %d (first: line %d)", path, len(incomplete), incomplete[0])
-    return Table(heading.capitalize() if heading.endswith("?") else "", rows)
+    return Sheet(heading.capitalize() if heading.endswith("?") else "", rows)
 
 
 def _text_and_label(names: list[str]) -> tuple[list[str], list[str]]:
