@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from tqdm import tqdm
-
+from nextmove.console import progress as shown_progress
 from nextmove.conversation.states import State, through_router
 from nextmove.data.episodes import Episode
 from nextmove.model.arrays import Floats, sigmoid, softmax
@@ -22,7 +21,7 @@ class Prediction(NamedTuple):
 
 def progress(episodes: Iterable[Episode], title: str, total: int, shown: bool = True) -> Iterator[Episode]:
     """The successful episodes, behind a progress bar."""
-    bar = tqdm(episodes, title, total, unit="episode", disable=not shown, mininterval=1)
+    bar = shown_progress(episodes, title, total, "episode", shown)
     return (episode for episode in bar if episode.successful)
 
 

@@ -15,6 +15,7 @@ from nextmove.calibration.sampling import spread_over_tasks
 from nextmove.conversation.events import REPLY, Tool, arguments_of
 from nextmove.conversation.failures import scalars
 from nextmove.data.episodes import Episode
+from nextmove.evaluate.vocabulary import fewest_tasks
 from nextmove.model.arguments.facts import Special
 from nextmove.model.arguments.filler import Choices, Weights, encoded
 from nextmove.model.arguments.parameters import Form, Habits, form_of
@@ -122,7 +123,7 @@ def _rare_words(episodes: Iterable[Episode]) -> set[str]:
     for episode in episodes:
         by_task[episode.task].update(*(stems(event.text) for event in episode.events if event.kind == "user"))
     spread = Counter(word for words in by_task.values() for word in words)
-    return {word for word, tasks in spread.items() if tasks < min(max(len(by_task) ** 0.5, 3), 20)}
+    return {word for word, tasks in spread.items() if tasks < fewest_tasks(len(by_task))}
 
 
 def _rows(episode: Episode, choices: Choices, rng: random.Random, private: Container[str]) -> Iterator[_Row]:

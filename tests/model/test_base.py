@@ -189,7 +189,8 @@ def test_it_says_when_a_state_is_beyond_it(base):
 def test_the_gate_takes_it_when_no_model_is_named(base):
     hinted = [openai_tool(each) | {"annotations": {"readOnlyHint": True}} for each in TOOLS]
     result = nextmove.Gate(tools=hinted, tau=0.5).decide([{"role": "user", "content": BERTH}])
-    assert isinstance(result, nextmove.Narrow) and result.tools == ("get_berth_status",)
+    assert isinstance(result, nextmove.Call)
+    assert (result.tool, [*result.arguments.values()]) == ("get_berth_status", ["B4417"])
     assert result.probabilities == pytest.approx(
         choose(base, state(BERTH), NAMED | {REPLY: None})["probabilities"], abs=1e-3
     )
