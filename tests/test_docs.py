@@ -20,3 +20,8 @@ def test_every_link_leads_somewhere(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(f"{path}#{anchor}")
     assert broken == []
+
+
+def test_the_design_names_only_files_that_exist():
+    named = re.findall(r"`([\w/]+(?:/|\.py|\.toml))`", (ROOT / "docs/design.md").read_text())
+    assert [path for path in named if not (ROOT / "nextmove" / path).exists()] == []
