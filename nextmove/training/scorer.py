@@ -45,7 +45,14 @@ def train_scorer(
         with one_blas_thread():
             examples = map(Examples(logs, featurize, Random(seed)).of, (each for each in episodes if each.successful))
             file, terms = Path(scratch, "rows.arrow"), old.vocabulary if old else None
-            rows = write_rows(chain.from_iterable(examples), folds, featurize, file, terms, value_stems(logs))
+            rows = write_rows(
+                chain.from_iterable(examples),
+                folds,
+                featurize,
+                file,
+                terms,
+                value_stems(it for it in logs if it.successful),
+            )
         names = OptionFacts([*featurize.tools.values()], encoder, lexicon).name_vectors
         width = rows.batch([rows.dataset[0]]).vectors.shape[1]
         start = old.head(rows.vocabulary, len(manifest.tools), width) if old else None

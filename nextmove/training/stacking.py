@@ -18,7 +18,7 @@ from nextmove.training.held_out import Predictions
 from nextmove.training.methods import Step, fit_methods
 
 _MOST_STEPS = 8000  # that the simple methods learn from, and that the weights are fitted on
-_USUAL = Weights(np.full((FOLDS, 2), 0.7, np.float32), np.tile(np.float32([0.65, 0.2, 0.05, 0.15]), (FOLDS, 2, 1)))
+_USUAL = Weights(np.full((FOLDS, 2), 0.7, np.float32), np.full((FOLDS, 2, 4), [0.65, 0.2, 0.05, 0.15], np.float32))
 _PENALTY = 20  # pulls towards those, which matters only with few steps
 _LEAST_SCALE = 0.05
 

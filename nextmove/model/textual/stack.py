@@ -58,6 +58,8 @@ class Votes:
 
     def __call__(self, cues: Cues, actions: Ints) -> Floats:
         """Each method's log probabilities among these known actions, [METHODS but the head, actions]."""
+        if not len(actions):
+            return np.zeros((len(METHODS) - 1, 0), np.float32)
         columns, values = weighted(cues.terms, self._vocabulary, self._rarity)
         logits = (values @ self._coefficients[columns] + self._coefficients[-1])[actions]
         same = self._contexts == np.array(cues.contexts[:ORDER])[:, None]  # [ORDER, N]
@@ -69,7 +71,7 @@ class Votes:
             ]
         )
         shares = votes / np.maximum(votes.sum(1, keepdims=True), 1e-9)
-        return np.log(shares + _FLOORS).astype(np.float32)
+        return np.asarray(np.log(shares + _FLOORS), np.float32)
 
     def _counts(self, same: Array, actions: Ints) -> Array:
         """Counts after the longest context, plus one observation's worth of the next shorter one, and so on down."""
@@ -98,7 +100,7 @@ class Stack:
     def __call__(self, head: Floats, cues: Cues, actions: Ints) -> Floats:
         """The head's logits, weighed with the simple methods. `actions` is negative for a stranger."""
         known, form = self._votes.known(actions), int(cues.ordered)
-        votes = self._votes(cues, actions[known]) if len(known) else np.zeros((len(METHODS) - 1, 0), np.float32)
+        votes = self._votes(cues, actions[known])
         return stacked(head, known, votes, self._weights.scales[form], self._weights.shares[form])
 
 
