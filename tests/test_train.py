@@ -31,7 +31,7 @@ def test_the_folder_records_its_data_seed_and_figures(folder, log):
     assert (stored["data"]["episodes"], stored["data"]["successful"]) == (80, successful)
     assert stored["held_out"]["decisions"] == stored["data"]["decisions"]
     assert stored["held_out"]["choice"]["accuracy"] > stored["held_out"]["counts_accuracy"]
-    assert {file.suffix for file in contents(folder)} == {".json", ".safetensors", ".xml", ".bin"}
+    assert {file.suffix for file in contents(folder)} == {".json", ".safetensors", ".xml", ".bin", ".md"}
 
 
 def test_a_member_learns_nothing_from_its_own_fold():
