@@ -61,9 +61,12 @@ class Client:
 
 @contextmanager
 def proxied(*arguments: object) -> Iterator[Client]:
-    """`nextmove proxy` with these arguments, in front of the logged agent."""
+    """`nextmove proxy` with these arguments, in front of the logged agent.
+
+    The gate gets all the time that it needs, or the saving would depend on how busy the machine is.
+    """
     llm = LoggedLLM()
-    with served(llm) as url, running_proxy(*arguments, "--upstream", url) as proxy:
+    with served(llm) as url, running_proxy(*arguments, "--upstream", url, "--timeout", 600) as proxy:
         yield Client(llm, proxy.port)
 
 

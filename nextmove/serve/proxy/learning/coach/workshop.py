@@ -171,6 +171,8 @@ class Workshop:
             if failure := job.failure:
                 raise NextmoveError(failure)
             name = read_manifest(job.folder / "model").name
+            for path in (job.folder / "model", *(job.folder / "model").rglob("*")):  # copies keep their modes
+                path.chmod(path.stat().st_mode & 0o700)
             (ledger.folder / MODELS).mkdir(0o700, exist_ok=True)
             (job.folder / "model").rename(ledger.folder / place)
         except (NextmoveError, OSError) as error:
