@@ -73,7 +73,7 @@ def calibrate(
     promise = promise_of(wishes, manifest.gate, known)
     with read_logs(paths, tools, options) as whole:
         logs = whole.fair_sample()
-        tasks = {task for task in logs.tasks if task_key(task) not in seen}
+        tasks = {task for task, key in manifest.task_keys(logs.tasks).items() if key not in seen}
         left_out = len(logs.tasks) - len(tasks)
         note = f", after leaving out {left_out} that training saw" if left_out else ""
         if logs.decisions < whole.decisions:

@@ -24,7 +24,7 @@ from nextmove.gate.local import Local
 from nextmove.gate.policy import Policy
 from nextmove.gate.saving import Saving, relative, saving_of, typical_sizes
 from nextmove.model.engine import open_trained
-from nextmove.model.folder import BASELINES, Manifest, task_key
+from nextmove.model.folder import BASELINES, Manifest
 
 logger = logging.getLogger("nextmove")
 
@@ -60,10 +60,10 @@ def evaluate(
     router: list[Prediction] = []
     guesses: dict[str, list[tuple[float, bool]]] = defaultdict(list)
     with read_logs(paths, tools, options) as logs:
-        keys = set(map(task_key, logs.tasks))
+        keys = manifest.task_keys(logs.tasks).values()
         seen = {
-            "training": len(keys & {*manifest.trained_tasks}),
-            "calibration": len(keys & {*manifest.calibrated_tasks}),
+            stage: sum(map(known.__contains__, keys))
+            for stage, known in (("training", manifest.trained_tasks), ("calibration", {*manifest.calibrated_tasks}))
         }
         for stage, count in seen.items():
             if count:

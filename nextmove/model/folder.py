@@ -4,10 +4,11 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import date
+from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
@@ -32,6 +33,7 @@ READER, EXEMPT = "reader.safetensors", "exempt.json"
 ROLES, ENGLISH, BLEND = "roles.safetensors", "english.txt", "blend.safetensors"  # a base model's
 
 _PLAIN_STATE_FACTS = 49  # what the head of an old folder reads, unless it is `general`
+_LONGEST_OPENING = 200  # lines of a first message, by which an old folder may know a task
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,13 @@ class Manifest:
         """Changes whenever the answers can."""
         digest = _digest(self.files, asdict(self.temperatures), self.gate, *self.learned)
         return f"nextmove-{'base-' * (self.is_base and not self.learned)}{digest[:12]}"
+
+    def task_keys(self, tasks: Iterable[str]) -> dict[str, str]:
+        """The key of each task, which for one that an old folder has seen is that of its name at the time."""
+        if STACK in self.files:  # only a folder of version 1 or 2, or one that went on from it, has tasks and no stack
+            return {task: task_key(task) for task in tasks}
+        seen = {*self.trained_tasks, *self.calibrated_tasks}
+        return {task: next(filter(seen.__contains__, map(task_key, _names(task))), task_key(task)) for task in tasks}
 
 
 def cache_folder() -> Path:
@@ -193,6 +202,13 @@ def built_once(name: str, is_built: Callable[[Path], bool], build: Callable[[Pat
     return folder
 
 
+def _names(task: str) -> Iterator[str]:
+    """Up to version 2, a task with no id was named by its first message alone, and one of tau2-bench had no domain."""
+    yield task
+    yield task.partition("/")[2] or task
+    yield from accumulate(task.split("\n")[:_LONGEST_OPENING], "{}\n{}".format)
+
+
 def _parsed(stored: dict[str, Any]) -> Manifest:
     temperatures = Temperatures(stored["temperatures"]["choice"], stored["temperatures"]["done"])
     given: dict[str, Any] = stored | {
@@ -241,6 +257,7 @@ def _holds_model(folder: Path) -> bool:
 def _owned(folder: Path) -> set[str]:
     """The entries that are a model's. Its manifest may be damaged, or may not list what an older one left."""
     names = {MANIFEST, ENCODER, HEAD, INTENTS, BASELINES, ARGUMENTS, LEARNED, ROLES, ENGLISH}
+    names |= {STACK, READER, EXEMPT, BLEND}
     with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
         names.update(name.partition("/")[0] for name in json.loads((folder / MANIFEST).read_bytes())["files"])
     names.update(draft.name for draft in folder.glob(f".{MANIFEST}.*"))

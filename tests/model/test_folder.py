@@ -11,7 +11,18 @@ import pytest
 import nextmove
 from nextmove import NextmoveError
 from nextmove.model.card import CARD
-from nextmove.model.folder import LEARNED, Temperatures, copy_files, read_manifest, seal, staged, write_manifest
+from nextmove.model.folder import (
+    LEARNED,
+    STACK,
+    Manifest,
+    Temperatures,
+    copy_files,
+    read_manifest,
+    seal,
+    staged,
+    task_key,
+    write_manifest,
+)
 from tests.conftest import QUESTIONS, contents
 
 
@@ -36,6 +47,14 @@ def test_a_folder_of_version_1_answers_as_it_did(tmp_path):
         now, then = old.ask(case["state"], recorded["questions"]), case["answers"]
         assert now["next"]["probabilities"] == pytest.approx(then["next"]["probabilities"], abs=0.03)
         assert now["done"] == pytest.approx(then["done"], abs=0.03)
+
+
+def test_an_old_folder_knows_its_tasks_by_the_names_that_they_had():
+    now_and_then = {"retail/7": "7", "Hi.\nA parcel is late.\nOrder 12.": "Hi.\nA parcel is late.", "same": "same"}
+    old = Manifest("", trained_tasks=dict.fromkeys(map(task_key, now_and_then.values()), 0))
+    now_and_then |= {new: new for new in ("retail/8", "Hi.\nOrder 12.")}
+    assert old.task_keys(now_and_then) == {now: task_key(then) for now, then in now_and_then.items()}
+    assert replace(old, files={STACK: ""}).task_keys(["retail/7"]) == {"retail/7": task_key("retail/7")}
 
 
 def test_the_folder_names_no_path_of_the_machine(folder, tmp_path_factory):
