@@ -45,6 +45,7 @@ class State(NamedTuple):
     joined: frozenset[int] = frozenset()  # the positions of calls made in one turn with the call before
     tools: tuple[Tool, ...] = ()  # with their schemas, where the state lists them
     unreadable: bool = False  # it, or a result of its last turn, is nested too deeply to be read whole
+    blind: bool = False  # what was left unread of its messages may bear on the user's latest request
 
 
 def read_state(state: Any) -> State:
@@ -156,17 +157,29 @@ def _read_chat(state: dict[str, Any], key: str) -> State:
     skipped: Counter[str] = Counter()
     if key == "messages" and _ONLY_CHAT.issuperset(state) and openai_chat.are_plain(state[key]):  # the usual state
         events = openai_chat.events(state[key], skipped, joined)
-        return State(events, partial=bool(skipped), joined=frozenset(joined))
+        return State(events, partial=bool(skipped), joined=frozenset(joined), blind=_is_blind(state[key], skipped))
     chat, dialect = translate(state[key] if key == "messages" else request_messages(state[key]), skipped)
     prompt = next((name for name in SYSTEM_KEYS if isinstance(state.get(name), str | list)), key)
     system = system_messages(state[prompt], chat.messages) if prompt != key else []
     # A whole request to a model has settings, which its logs are read without.
     context = _context(state, (key, prompt, *(SETTINGS if dialect or system or key != "messages" else ())))
+    lost = bool(skipped)  # in translation, which does not say where
     events = openai_chat.events(system + chat.messages, skipped, joined)
     if dialect and not any(event.kind == "user" for event in events):
         raise NextmoveError("other data may look like a dialect's rows")
     moved = frozenset(len(context) + place for place in joined)
-    return State(context + events, partial=bool(skipped), joined=moved, tools=_tools(chat.tools))
+    blind = lost or _is_blind(chat.messages, skipped)
+    return State(context + events, partial=bool(skipped), joined=moved, tools=_tools(chat.tools), blind=blind)
+
+
+def _is_blind(messages: list[dict[str, Any]], skipped: Counter[str]) -> bool:
+    """Whether any of what was skipped is in the user's latest messages, or after them."""
+    if not skipped:
+        return False
+    roles, latest = [message["role"] for message in messages], Counter[str]()
+    starts = (at for at in reversed(range(1, len(roles))) if roles[at] == "user" != roles[at - 1])
+    openai_chat.events(messages[next(starts, 0) :], latest)
+    return bool(latest)
 
 
 def _is_router(state: dict[str, Any]) -> bool:

@@ -160,8 +160,7 @@ def _unreadable(state: State) -> str | None:
         return "the state is malformed"
     if state.unreadable:
         return "the state is nested too deeply to be read"
-    # In the router's form, what is left unread is only an action's further keys.
-    return "a part of the state, such as an image, cannot be read" if state.partial and state.ordered else None
+    return "a part of the state, such as an image, cannot be read" if state.blind else None
 
 
 def _objection(call: Call, events: Sequence[Event], policy: Policy, unfamiliar: Mapping[str, str]) -> str | None:

@@ -103,6 +103,7 @@ def test_another_spelling_of_a_tool_is_no_change(then, now):
 
 DEEP = reduce(lambda inner, _: [inner], range(2000), [])
 CALLED = turn((GET.name, {}, ""))
+IMAGE = user([{"type": "image_url", "image_url": {"url": "data:,"}}])
 
 
 @pytest.mark.parametrize(
@@ -110,7 +111,7 @@ CALLED = turn((GET.name, {}, ""))
     [
         [ASKED, CALLED[0], CALLED[1] | {"content": DEEP}],
         [ASKED, CALLED[0], CALLED[1] | {"content": "[" * 1000 + "]" * 1000}],
-        [user([{"type": "image_url", "image_url": {"url": "data:,"}}])],
+        [IMAGE],
     ],
     ids=["nested", "nested as text", "an image"],
 )
@@ -118,6 +119,14 @@ def test_what_cannot_be_read_escalates(messages):
     sure = gate(lambda _: {REPLY: 1.0})
     assert sure.decide([ASKED, *CALLED]).kind == "reply"
     assert sure.decide({"messages": messages}).kind == "escalate"
+
+
+@pytest.mark.parametrize("unread", [IMAGE, CALLED[1]], ids=["an image", "the result that a trimmed history opens with"])
+def test_what_was_not_read_counts_only_until_the_user_speaks_again(unread):
+    sure = gate(lambda _: {REPLY: 1.0})
+    assert sure.decide([unread, reply("I see."), ASKED, *CALLED]).kind == "reply"
+    assert sure.decide([ASKED, reply("Show me."), ASKED, unread]).kind == "escalate"
+    assert sure.decide([ASKED, reply("Show me."), IMAGE, ASKED, *CALLED]).kind == "escalate"
 
 
 def test_adecide_is_decide():
