@@ -10,7 +10,8 @@ COPY constraints.txt pyproject.toml README.md LICENSE /src/
 COPY nextmove /src/nextmove
 
 FROM common AS training
-RUN pip install torch --index-url https://download.pytorch.org/whl/cpu && pip install "/src[openvino]"
+# That index may lack the pinned versions of what torch needs, so those come with the rest.
+RUN pip install --no-deps torch --index-url https://download.pytorch.org/whl/cpu && pip install "/src[openvino]"
 USER nextmove
 # Compiling the base model and the entailment model takes torch, so it is done here, once.
 RUN python -c "import nextmove; nextmove.load().ask('Hi', {'q': {'type': 'noul', 'instructions': 'Is it a greeting?'}})"
