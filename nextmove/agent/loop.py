@@ -22,6 +22,7 @@ from nextmove.gate.results import Call, Escalate, Narrow, Reply, Result
 _PLAUSIBLE = 0.25  # several actions may be right, so the model need not rank that of the cheap LLM first
 _SURE = 0.97  # chosen on the simulated world's development tasks
 _REFUSED = "Error: not run."  # lookup rules and the model tell a failure by its first words
+_CUT = "the strong LLM's answer was cut short, and was not used. Unless a filter ended it, raise its limit on tokens"
 
 
 class Agent:
@@ -117,7 +118,7 @@ class Loop:
                     return step
         completion = self._ask(run, "strong", self._tools, advice)
         if completion.cut:
-            raise NextmoveError("the strong LLM's answer was cut short, by a token limit or a filter, and was not used")
+            raise NextmoveError(_CUT)
         return Taken(result, "strong", completion.message, overruled)
 
     def _taker(self, result: Result) -> Author:
