@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from nextmove.base.recipe import Sources
 from nextmove.calibration.sampling import spread_over_tasks
-from nextmove.model.arguments.filler import Weights
+from nextmove.model.arguments.filler import FillerWeights
 from nextmove.model.arguments.parameters import Habits
 from nextmove.training.arguments import fit_weights
 from nextmove.training.examples import FOLDS
@@ -15,7 +15,7 @@ _DECISIONS_A_SOURCE = 600
 _PENALTY = 0.05
 
 
-def fit_base_arguments(sources: Sources) -> Weights:
+def fit_base_arguments(sources: Sources) -> FillerWeights:
     """A source counts as one task, so that a feature is kept only if several sources have it."""
     names = [name for name in SOURCES if name in sources]
     episodes = (

@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from nextmove.bench.workload import Step, catalog, model_and_logs, replayed_steps, sample_episodes
+from nextmove.bench.workload import ReplayedStep, catalog, model_and_logs, replayed_steps, sample_episodes
 from nextmove.conversation.events import REPLY, Event
 from nextmove.conversation.states import chat_state, read_state
 from nextmove.data.episodes import Episode
@@ -109,7 +109,7 @@ def _summary(name: str, times: list[float]) -> dict[str, float]:
     return {name: median(times), f"{name}_p90": float(np.percentile(times, 90))}
 
 
-def _over_http(folder: Path, device: str, steps: list[Step], questions: dict[str, Any]) -> list[float]:
+def _over_http(folder: Path, device: str, steps: list[ReplayedStep], questions: dict[str, Any]) -> list[float]:
     """A fresh server, so its cache is cold. The time includes the client's encoding and decoding of JSON."""
     with (
         running_server(folder, "--device", device) as server,
@@ -138,7 +138,7 @@ def _eager_gate(folder: Path, device: str, episodes: list[Episode], options: dic
     return gate
 
 
-def _gated(plain: Model, gate: Gate, steps: list[Step], questions: dict[str, Any]) -> dict[str, float]:
+def _gated(plain: Model, gate: Gate, steps: list[ReplayedStep], questions: dict[str, Any]) -> dict[str, float]:
     times = dict[str, list[float]](tool_step=[], gate=[])
     for step in steps:
         asked = _time(partial(plain.ask, json.loads(json.dumps(step.state)), questions))
@@ -182,7 +182,7 @@ def _end_to_end(episodes: list[Episode], least: int) -> list[Event]:
     return events * (1 + least // len(events))
 
 
-def _baselines(folder: Path, device: str, steps: list[Step], options: dict[str, str]) -> dict[str, float]:
+def _baselines(folder: Path, device: str, steps: list[ReplayedStep], options: dict[str, str]) -> dict[str, float]:
     """The model's own encoder in torch, in float32, tokenizing included."""
     import torch
 
@@ -201,7 +201,7 @@ def _baselines(folder: Path, device: str, steps: list[Step], options: dict[str, 
     def text(events: Sequence[Event]) -> str:
         return "\n".join(f"{event.tool} {event.arguments} {event.text}" for event in events)[-4 * window :]
 
-    def some(count: int) -> Iterator[Step]:
+    def some(count: int) -> Iterator[ReplayedStep]:
         return iter(random.Random(0).sample(steps, min(count, len(steps))))
 
     described = [f"{name}: {description}" for name, description in options.items()]

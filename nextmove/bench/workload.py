@@ -21,7 +21,7 @@ OPTIONS = 101
 _EPISODES = 40
 
 
-class Step(NamedTuple):
+class ReplayedStep(NamedTuple):
     events: tuple[Event, ...]
     new: tuple[Event, ...]  # since the step before
     state: dict[str, Any]
@@ -61,10 +61,10 @@ def catalog(episodes: Sequence[Episode]) -> dict[str, str]:
     return dict(islice((options | dict(islice(fillers, OPTIONS))).items(), OPTIONS))
 
 
-def replayed_steps(episode: Episode) -> Iterator[Step]:
+def replayed_steps(episode: Episode) -> Iterator[ReplayedStep]:
     start = 0
     for position, _, _ in episode.decisions():
         events = episode.events[:position]
         # Through JSON, so that no string arrives with its hash already computed.
-        yield Step(events, events[start:], json.loads(json.dumps(chat_state(events))))
+        yield ReplayedStep(events, events[start:], json.loads(json.dumps(chat_state(events))))
         start = position

@@ -41,10 +41,10 @@ def _evaluate(arguments: Arguments) -> None:
     given = (arguments.tools, arguments.device, arguments.tau, prices, flags.reading_options(arguments))
     on_logs = partial(evaluate, arguments.model, logs, *given)
     if arguments.report:
-        from nextmove.evaluate.report.run import Request, write_report
+        from nextmove.evaluate.report.run import ReportRequest, write_report
 
         shown = (not arguments.no_examples, arguments.tau)
-        request = Request(arguments.report, logs, *shown, bool(lessons), arguments.skip_bad)
+        request = ReportRequest(arguments.report, logs, *shown, bool(lessons), arguments.skip_bad)
         report = write_report(request, on_logs)
     else:
         report = on_logs() if logs else {}

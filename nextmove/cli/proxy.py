@@ -6,13 +6,13 @@ from pathlib import Path
 from nextmove.cli import flags, learning
 from nextmove.cli.parser import Arguments, Commands, Parser, add_command
 from nextmove.conversation.apis.repairs import PROVIDERS
-from nextmove.serve.proxy.settings import Settings
+from nextmove.serve.proxy.settings import ProxySettings
 
 
 def add(commands: Commands) -> None:
     summary = "stand at an agent's base URL: make the calls that the gate is sure of, and forward the rest"
     parser = add_command(commands, "proxy", _proxy, summary, flags.any_model, upstream_flags)
-    add, usual = parser.add_argument, Settings("")
+    add, usual = parser.add_argument, ProxySettings("")
     add("--tools", metavar="FILE", type=Path, action="append", help="says which tools only read; repeat for several")
     add("--allow-writes", action="store_true", help="make writes too, if the model has a --write-risk")
     about = "shadow tries the model and never answers, and off only meters (default: %(default)s)"
@@ -39,5 +39,5 @@ def _proxy(arguments: Arguments) -> None:
 
     key = os.environ.get("NEXTMOVE_API_KEY") if arguments.api_key is None else arguments.api_key
     same = {name: getattr(arguments, name) for name in ("upstream", "host", "port", "mode", "timeout", "provider")}
-    settings = Settings(max_body=arguments.max_body << 20, key=key, **same)
+    settings = ProxySettings(max_body=arguments.max_body << 20, key=key, **same)
     run_proxy(settings, lambda: learning.open_steward(arguments))

@@ -126,7 +126,7 @@ class DecisionLog:
                     logger.warning("%s. Records lost so far: %d", problem, self._lost)
 
 
-class Recorder:
+class StateRecorder:
     """Keeps the states that a server is asked about. Make one in each process."""
 
     def __init__(self, path: str | os.PathLike[str], redact: bool = False) -> None:

@@ -14,7 +14,7 @@ from nextmove.model.answerers.learned import LearnedAnswers
 from nextmove.model.answerers.repetition import repetition_answer
 from nextmove.model.answerers.similarity import SimilarAnswers
 from nextmove.model.answerers.step import NextStep, StepAnswers
-from nextmove.model.arguments.filler import Filler, Filling, Weights, fill_nothing
+from nextmove.model.arguments.filler import Filler, FillerWeights, Filling, fill_nothing
 from nextmove.model.cache import Observer
 from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
 from nextmove.model.encoder.runtimes import Runtime, choose_device, open_runtime
@@ -121,7 +121,7 @@ class Engine:
             self.scoring(read_state(""), options_of(manifest.tools)[:MAX_OPTIONS])  # so the first request need not
             self._steps = StepAnswers(self.scoring, manifest)
         if ARGUMENTS in manifest.files:
-            self.fill = Filler(Weights.load(folder / ARGUMENTS), member)
+            self.fill = Filler(FillerWeights.load(folder / ARGUMENTS), member)
 
     def of_member(self, member: int | None) -> "Engine":
         """The same model and encoder, with one fold's member alone, to ask about the tasks that it has not seen."""

@@ -17,7 +17,7 @@ from nextmove.conversation.failures import scalars
 from nextmove.data.episodes import Episode
 from nextmove.evaluate.vocabulary import fewest_tasks
 from nextmove.model.arguments.facts import Special
-from nextmove.model.arguments.filler import Choices, Weights, encoded
+from nextmove.model.arguments.filler import Choices, FillerWeights, encoded
 from nextmove.model.arguments.parameters import Form, Habits, form_of
 from nextmove.model.arguments.wider import identity
 from nextmove.model.arrays import Floats, Ints
@@ -43,8 +43,8 @@ class _Row(NamedTuple):
 
 
 def fit_arguments(
-    logs: Iterable[Episode], folds: Mapping[str, int], seed: int, start: Weights | None = None
-) -> Weights:
+    logs: Iterable[Episode], folds: Mapping[str, int], seed: int, start: FillerWeights | None = None
+) -> FillerWeights:
     """With a `start`, the penalty pulls towards its weights, so that what it knew is kept."""
     habits = _habits((episode for episode in logs if episode.successful), start)
     sample = [*spread_over_tasks(logs, _MOST_DECISIONS, seed)]
@@ -56,10 +56,10 @@ def fit_weights(
     habits: Habits,
     folds: Mapping[str, int],
     seed: int,
-    start: Weights | None = None,
+    start: FillerWeights | None = None,
     penalty: float = _PENALTY,
     private: Container[str] = (),
-) -> Weights:
+) -> FillerWeights:
     """No feature is kept that holds one of the `private` words."""
     choices, rng = Choices(habits), random.Random(seed)
     rows = [row for episode in episodes for row in _rows(episode, choices, rng, private)]
@@ -75,7 +75,7 @@ def fit_weights(
         for member in range(FOLDS):
             seen = np.array([folds[row.task] != member for row in rows])
             weights[:, member] = problem.solve(worth * seen, weights[:, member], penalty)
-    return Weights(habits, features, weights)
+    return FillerWeights(habits, features, weights)
 
 
 def _calls(episode: Episode) -> Iterator[tuple[int, Tool, dict[str, Any]]]:
@@ -85,7 +85,7 @@ def _calls(episode: Episode) -> Iterator[tuple[int, Tool, dict[str, Any]]]:
             yield position, tools[action], arguments
 
 
-def _habits(episodes: Iterable[Episode], start: Weights | None) -> Habits:
+def _habits(episodes: Iterable[Episode], start: FillerWeights | None) -> Habits:
     """A form counts once two tasks show it, so that a held-out task's offers owe nothing to its own labels."""
     old = start.habits if start else Habits({}, {})
     parameters = defaultdict(set, {tool: set(names) for tool, names in old.parameters.items()})

@@ -19,7 +19,7 @@ _PENALTY, _ITERATIONS = 0.1, 30
 _WIDTH = 64
 
 
-class Step(NamedTuple):
+class CuedDecision(NamedTuple):
     task: int
     fold: int
     cues: Cues
@@ -27,7 +27,7 @@ class Step(NamedTuple):
     action: int
 
 
-def fit_methods(steps: Sequence[Step], actions: int, seed: int) -> Methods:
+def fit_methods(steps: Sequence[CuedDecision], actions: int, seed: int) -> Methods:
     terms = [step.cues.terms for step in steps]
     vocabulary, rarity = fit_vocabulary(terms, [step.task for step in steps], _COEFFICIENTS // actions)
     matrix, axes = tfidf_rows(terms, vocabulary, rarity), np.zeros((len(vocabulary), 1))
@@ -45,7 +45,7 @@ def fit_methods(steps: Sequence[Step], actions: int, seed: int) -> Methods:
     )
 
 
-def _regression(matrix: csr_array, steps: Sequence[Step], actions: int) -> Floats:
+def _regression(matrix: csr_array, steps: Sequence[CuedDecision], actions: int) -> Floats:
     """A softmax over the actions that each step was offered, which scikit-learn has not, for all members at once."""
     matrix = csr_array(hstack([matrix, np.ones((len(steps), 1), np.float32)]))
     absent = torch.full((len(steps), 1, actions), -1e4)

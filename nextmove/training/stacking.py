@@ -9,16 +9,16 @@ from scipy.optimize import minimize
 
 from nextmove.evaluate.predictions import Prediction
 from nextmove.model.arrays import Floats, Ints
-from nextmove.model.textual.stack import METHODS, Methods, Votes, Weights, stacked
+from nextmove.model.textual.stack import METHODS, Methods, StackWeights, Votes, stacked
 from nextmove.training.examples import FOLDS
 from nextmove.training.handmade.ensemble import Ensemble
 from nextmove.training.handmade.fit import held_out_logits
 from nextmove.training.handmade.rows import LOGGED, Rows, actions_of, cues_of
 from nextmove.training.held_out import Predictions
-from nextmove.training.methods import Step, fit_methods
+from nextmove.training.methods import CuedDecision, fit_methods
 
 _MOST_STEPS = 8000  # that the simple methods learn from, and that the weights are fitted on
-_USUAL = Weights(np.full((FOLDS, 2), 0.7, np.float32), np.full((FOLDS, 2, 4), [0.65, 0.2, 0.05, 0.15], np.float32))
+_USUAL = StackWeights(np.full((FOLDS, 2), 0.7, np.float32), np.full((FOLDS, 2, 4), [0.65, 0.2, 0.05, 0.15], np.float32))
 _PENALTY = 20  # pulls towards those, which matters only with few steps
 _LEAST_SCALE = 0.05
 
@@ -46,7 +46,7 @@ def fit_stack(
     methods = Methods(*(old[name] for name in Methods._fields)) if old else _fit_methods(rows, rng, seed)
     votes = [Votes(methods, member) for member in range(FOLDS)]
     scored = [_scored(row, rows, it.choice, it.done, votes) for row, it in held_out_logits(head, rows, LOGGED)]
-    start = Weights(*(old[name] for name in Weights._fields)) if old else _USUAL
+    start = StackWeights(*(old[name] for name in StackWeights._fields)) if old else _USUAL
     weights = _fit_weights(rng.sample(scored, min(len(scored), _MOST_STEPS)), start)
 
     predictions: dict[str, list[Prediction]] = {source: [] for source in LOGGED}
@@ -64,7 +64,7 @@ def _fit_methods(rows: Rows, rng: Random, seed: int) -> Methods:
     steps = []
     for row in rows.read(sorted(rng.sample(logged, min(len(logged), _MOST_STEPS)))):
         offered = actions_of(row)
-        steps.append(Step(row["task"], row["fold"], cues_of(row), offered, int(offered[row["action"]])))
+        steps.append(CuedDecision(row["task"], row["fold"], cues_of(row), offered, int(offered[row["action"]])))
     return fit_methods(steps, rows.chosen.shape[1], seed)
 
 
@@ -77,7 +77,7 @@ def _scored(row: Mapping[str, Any], rows: Rows, choice: Floats, done: float, vot
     )
 
 
-def _fit_weights(scored: Sequence[_Scored], start: Weights) -> Weights:
+def _fit_weights(scored: Sequence[_Scored], start: StackWeights) -> StackWeights:
     scales, shares = start.scales.copy(), start.shares.copy()
     for form in (0, 1):
         some = [each for each in scored if each.ordered == form and each.prediction.action in each.known]
@@ -93,7 +93,7 @@ def _fit_weights(scored: Sequence[_Scored], start: Weights) -> Weights:
             scales[at] = max(head.fit(seen, scales[at][None])[0], _LEAST_SCALE)
             of_head = np.array([scales[at], *[1] * (len(METHODS) - 1)])
             shares[at] = every.fit(seen, shares[at] * of_head) / of_head
-    return Weights(scales, shares)
+    return StackWeights(scales, shares)
 
 
 class _Choices:

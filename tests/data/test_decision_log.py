@@ -16,7 +16,7 @@ from nextmove.data.decision_log import deltas
 from nextmove.data.logs import read_logs
 from nextmove.data.reading import Options, Pass
 from nextmove.data.synthetic import TOOLS
-from nextmove.gate.log import Recorder
+from nextmove.gate.log import StateRecorder
 from tests.support.logged import (
     FIND,
     UNSURE,
@@ -283,7 +283,7 @@ def test_threads_and_processes_share_a_log(path):
 
 def test_each_catalog_is_logged_once_and_kept_with_its_steps(path):
     messages = conversation("Ann")
-    recorder = Recorder(path)
+    recorder = StateRecorder(path)
     for tools, end in ((TOOLS[:2], 2), (TOOLS, 4), (TOOLS[:2], 6)):
         recorder.add(read_state(messages[:end]), UNSURE, {tool.name: "" for tool in tools}, 0.01, TOOLS)
     assert len(records(path, "nextmove.tools")) == 2
@@ -333,7 +333,7 @@ def test_a_bad_record_is_named(path, change, problem):
 @pytest.mark.parametrize("form", [chat, as_router])
 @pytest.mark.parametrize("acts", [False, True])
 def test_a_servers_workers_record_one_episode(path, form, acts):
-    workers, messages = [Recorder(path), Recorder(path)], conversation("Ann")
+    workers, messages = [StateRecorder(path), StateRecorder(path)], conversation("Ann")
     results = [UNSURE, FIND, replace(FIND, tool="renew_loan"), UNSURE, UNSURE] if acts else [UNSURE] * 5
     for number, (place, result) in enumerate(zip((2, 4, 6, 9, 10), results, strict=True)):
         workers[number % 2].add(read_state(form(messages[:place])), result, OPTIONS, 0.01, TOOLS)
@@ -347,7 +347,7 @@ def test_a_servers_workers_record_one_episode(path, form, acts):
 @pytest.mark.parametrize("form", [chat, as_router])
 @pytest.mark.parametrize("asks_at_the_end", [False, True])
 def test_calls_without_the_reply_that_ends_them_are_no_fair_sample(path, form, asks_at_the_end, caplog):
-    recorder, messages = Recorder(path), conversation("Ann")[3:]
+    recorder, messages = StateRecorder(path), conversation("Ann")[3:]
     for place in (1, 3, 6, 7)[: 3 + asks_at_the_end]:
         recorder.add(read_state(form(messages[:place])), UNSURE, OPTIONS, 0.01, TOOLS)
     [episode] = read(path)

@@ -18,7 +18,7 @@ from nextmove.evaluate.metrics import figures, reliability, risk_at
 from nextmove.evaluate.report.bills import own_threshold
 from nextmove.evaluate.report.destination import check_destination, save
 from nextmove.evaluate.report.live import Live
-from nextmove.evaluate.report.run import Request, write_report
+from nextmove.evaluate.report.run import ReportRequest, write_report
 from nextmove.evaluate.report.tallies import Tallies
 from nextmove.evaluate.report.timelines import Row, Ruling, parts
 from nextmove.evaluate.run import evaluate
@@ -75,7 +75,7 @@ def odd_logs(tmp_path_factory):
 
 
 def page(target, folder, logs, examples=True, tau=None):
-    write_report(Request(target, logs, examples, tau), partial(evaluate, folder, logs, None, "cpu", tau))
+    write_report(ReportRequest(target, logs, examples, tau), partial(evaluate, folder, logs, None, "cpu", tau))
     return target
 
 
@@ -345,7 +345,7 @@ def test_the_page_does_not_grow_with_the_logs(folder, new_log, tmp_path):
 
     def repeated(times):
         file = tmp_path / f"{times}.html"
-        write_report(Request(file, [new_log]), lambda watch: [*map(watch, seen * times)] and report)
+        write_report(ReportRequest(file, [new_log]), lambda watch: [*map(watch, seen * times)] and report)
         return file
 
     times = 5000 // report["decisions"] + 1

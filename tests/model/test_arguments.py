@@ -10,7 +10,7 @@ from nextmove.conversation.schemas import closed_values
 from nextmove.data.episodes import Episode
 from nextmove.data.logs import read_logs
 from nextmove.data.writing import episode_line
-from nextmove.model.arguments.filler import Filler, Weights
+from nextmove.model.arguments.filler import Filler, FillerWeights
 from nextmove.training.arguments import fit_arguments
 from nextmove.training.examples import assign_folds
 
@@ -53,7 +53,7 @@ def fill(tmp_path_factory):
     with read_logs([folder / "log.jsonl"]) as logs:
         fit_arguments(logs, assign_folds(logs.tasks, 0), seed=0).save(folder / "weights")
     assert b"example.com" not in (folder / "weights").read_bytes()
-    return Filler(Weights.load(folder / "weights"))
+    return Filler(FillerWeights.load(folder / "weights"))
 
 
 @pytest.mark.parametrize("tool", [FIND, READ, CLOSE], ids=["a copy", "the next of a list", "closed sets"])

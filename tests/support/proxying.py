@@ -11,7 +11,7 @@ from nextmove.gate.results import Call
 from nextmove.serve.listening import bound, url_of
 from nextmove.serve.proxy.run import proxy_config
 from nextmove.serve.proxy.seam import Verdict
-from nextmove.serve.proxy.settings import Settings
+from nextmove.serve.proxy.settings import ProxySettings
 from tests.support.api_requests import ARGUMENTS
 
 KEY = "sk-not-a-real-key"
@@ -50,7 +50,7 @@ def proxied(upstream_url, **settings):
     with bound("127.0.0.1", 0) as listener:
         listener.listen()
         client = Proxied(url_of(listener))
-        config = proxy_config(Settings(upstream_url, **{"timeout": 60} | settings), client)
+        config = proxy_config(ProxySettings(upstream_url, **{"timeout": 60} | settings), client)
         config.timeout_lame_duck = 0
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=[[listener]])

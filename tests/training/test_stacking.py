@@ -8,7 +8,7 @@ from nextmove.model.textual.cues import Recent
 from nextmove.model.textual.stack import METHODS, Stack, Votes
 from nextmove.training import stacking
 from nextmove.training.examples import FOLDS
-from nextmove.training.methods import Step, fit_methods
+from nextmove.training.methods import CuedDecision, fit_methods
 
 ACTIONS = np.arange(3)
 WORDS = ("hello", "refund", "parcel")
@@ -21,7 +21,7 @@ def cues(text):
 def steps(spoiled=None):
     """The request names the action, but in the spoiled fold."""
     labels = ((n + (n % FOLDS == spoiled)) % 3 for n in range(60))
-    return [Step(n, n % FOLDS, cues(WORDS[n % 3]), ACTIONS, label) for n, label in enumerate(labels)]
+    return [CuedDecision(n, n % FOLDS, cues(WORDS[n % 3]), ACTIONS, label) for n, label in enumerate(labels)]
 
 
 @pytest.fixture(scope="module")

@@ -39,13 +39,13 @@ class Job(NamedTuple):
     follow_ups: list[str]
 
 
-class Catalog(NamedTuple):
+class Workplace(NamedTuple):
     system: str
     jobs: list[Job]
 
 
 class Material(NamedTuple):
-    catalogs: list[Catalog]
+    catalogs: list[Workplace]
     wordings: dict[str, list[str]]
 
 
@@ -82,9 +82,9 @@ def dealt(items: Sequence[Item], part: int) -> list[Item]:
     return [item for place, item in enumerate(shuffled) if min(place % sum(SIXTHS), TAUGHT) == part]
 
 
-def _catalog(text: str) -> Catalog:
+def _catalog(text: str) -> Workplace:
     system, *lines = text.strip().splitlines()
-    return Catalog(system, [_job(*(cell.strip() for cell in line.split("|"))) for line in lines])
+    return Workplace(system, [_job(*(cell.strip() for cell in line.split("|"))) for line in lines])
 
 
 def _job(signature: str, description: str, *ways: str) -> Job:

@@ -8,7 +8,7 @@ from random import Random
 
 from nextmove.base.sources.pool import SIZES, Pool
 from nextmove.base.sources.records import records, task_of
-from nextmove.base.sources.requests import Step, served
+from nextmove.base.sources.requests import MadeCall, served
 from nextmove.base.sources.results import made_up_result
 from nextmove.base.written.phrases import Voice
 from nextmove.conversation.events import Event, Tool
@@ -62,7 +62,7 @@ def episodes(data: Path) -> Iterator[Episode]:
     wanted |= {each["query"]: each["tool"] for each in records(folder / "multi_tool.jsonl.gz")}
     for number, (query, names) in enumerate(wanted.items()):
         if right := [tools[name] for name in names if name in tools]:
-            steps = [Step(tool, {}, made_up_result({}, rng)) for tool in right]
+            steps = [MadeCall(tool, {}, made_up_result({}, rng)) for tool in right]
             yield from served(f"metatool/{number}", query, steps, pool.offer(right, query, rng, _SIZES), rng)
 
     for number, each in enumerate(absent):

@@ -8,7 +8,7 @@ from typing import Any
 
 from nextmove.base.sources.pool import Pool
 from nextmove.base.sources.records import records
-from nextmove.base.sources.requests import Step, served
+from nextmove.base.sources.requests import MadeCall, served
 from nextmove.base.sources.results import made_up_result
 from nextmove.base.sources.schemas import schema
 from nextmove.base.written.entities import made_up
@@ -28,12 +28,12 @@ def episodes(data: Path) -> Iterator[Episode]:
             calls = [call for call in record["output"] if call["name"] != "var_result"]
             if not calls or any(call["name"] not in specs for call in calls):
                 continue
-            steps: list[Step] = []
+            steps: list[MadeCall] = []
             results: dict[str, dict[str, Any]] = {}
             for call in calls:
                 arguments = _resolved(call["arguments"], results, rng)
                 result = results[call.get("label")] = made_up_result(specs[call["name"]]["output_parameters"], rng)
-                steps.append(Step(pool.tools[call["name"]], arguments, result))
+                steps.append(MadeCall(pool.tools[call["name"]], arguments, result))
             offered = pool.offer([step.tool for step in steps], record["input"], rng)
             yield from served(f"nestful/{part}/{number}", record["input"], steps, offered, rng)
 

@@ -15,13 +15,15 @@ from nextmove.data.episodes import Episode
 _THANKED = 0.15
 
 
-class Step(NamedTuple):
+class MadeCall(NamedTuple):
     tool: Tool
     arguments: dict[str, Any]
     result: dict[str, Any]
 
 
-def served(name: str, request: str, steps: Sequence[Step], tools: tuple[Tool, ...], rng: Random) -> Iterator[Episode]:
+def served(
+    name: str, request: str, steps: Sequence[MadeCall], tools: tuple[Tool, ...], rng: Random
+) -> Iterator[Episode]:
     """The request as it stands; then, if the first call's required values allow it, with one that must be asked for.
 
     `name` starts with the source and a slash.
@@ -37,7 +39,7 @@ def served(name: str, request: str, steps: Sequence[Step], tools: tuple[Tool, ..
             return
 
 
-def _work(steps: Sequence[Step], voice: Voice, rng: Random) -> list[Event]:
+def _work(steps: Sequence[MadeCall], voice: Voice, rng: Random) -> list[Event]:
     style = rng.choice(STYLES)
     events = [call_event(step.tool.name, step.arguments, style(step.result)) for step in steps]
     events.append(Event("reply", voice.say("report", facts=voice.facts(steps[-1].result))))

@@ -8,7 +8,7 @@ from typing import Any
 
 from nextmove.base.sources.pool import Pool
 from nextmove.base.sources.records import records
-from nextmove.base.sources.requests import Step, served
+from nextmove.base.sources.requests import MadeCall, served
 from nextmove.base.sources.results import made_up_result
 from nextmove.base.sources.schemas import schema
 from nextmove.conversation.events import Tool
@@ -27,14 +27,14 @@ def episodes(data: Path) -> Iterator[Episode]:
     for record in (record for file in _FILES for record in records(folder / f"{file}.jsonl.gz")):
         if _EARLIER.search(record["query"]) or any(call["api"] not in specs for call in record["calling"]):
             continue
-        steps: list[Step] = []
+        steps: list[MadeCall] = []
         outputs: dict[str, Any] = {}
         for call in record["calling"]:
             arguments = {name: _resolved(value, outputs) for name, value in call["parameters"].items()}
             fields = specs[call["api"]]["responses"].items()
             result = {name: made_up_result({name: about}, rng)[name] for name, about in fields}
             outputs |= zip(call["responses"], result.values(), strict=False)
-            steps.append(Step(pool.tools[call["api"]], arguments, result or made_up_result({}, rng)))
+            steps.append(MadeCall(pool.tools[call["api"]], arguments, result or made_up_result({}, rng)))
         offered = pool.offer([step.tool for step in steps], record["query"], rng)
         yield from served(f"seal-tools/{record['id']}", record["query"], steps, offered, rng)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from nextmove.base.sources.pool import Pool
 from nextmove.base.sources.records import records
-from nextmove.base.sources.requests import Step, served
+from nextmove.base.sources.requests import MadeCall, served
 from nextmove.base.sources.results import made_up_result
 from nextmove.base.sources.schemas import schema
 from nextmove.base.written.entities import made_up
@@ -50,8 +50,8 @@ def _tool(name: str, api: dict[str, Any]) -> Tool:
     return Tool(name, description.strip() or api["Description"], schema(parameters), read_only=method == "get")
 
 
-def _steps(calls: list[dict[str, str]], tools: dict[str, Tool], texts: dict[str, str], rng: Random) -> list[Step]:
-    steps: list[Step] = []
+def _steps(calls: list[dict[str, str]], tools: dict[str, Tool], texts: dict[str, str], rng: Random) -> list[MadeCall]:
+    steps: list[MadeCall] = []
     for call in calls:
         tool = tools[call["Action"]]
         text = _EARLIER.sub(partial(_supplied, {step.tool.name: step for step in steps}, rng), call["Action_Input"])
@@ -59,10 +59,10 @@ def _steps(calls: list[dict[str, str]], tools: dict[str, Tool], texts: dict[str,
             raise ValueError(text)
         structure = texts[tool.name].partition("Structure:")[2]
         outputs: dict[str, Any] = {field: {} for field in re.findall(r"[{,] ?(\w+)(?=[,}])", structure)}
-        steps.append(Step(tool, json.loads(text), made_up_result(outputs, rng)))
+        steps.append(MadeCall(tool, json.loads(text), made_up_result(outputs, rng)))
     return steps
 
 
-def _supplied(earlier: dict[str, Step], rng: Random, reference: re.Match[str]) -> str:
+def _supplied(earlier: dict[str, MadeCall], rng: Random, reference: re.Match[str]) -> str:
     field, tool = reference.groups()
     return json.dumps(earlier[tool].result.setdefault(field, made_up(field, rng)))

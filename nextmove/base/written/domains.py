@@ -40,7 +40,7 @@ class Wording(NamedTuple):
     text: str
 
 
-class Step(NamedTuple):
+class FlowStep(NamedTuple):
     name: str
     finding: bool = False
     each: bool = False
@@ -49,7 +49,7 @@ class Step(NamedTuple):
 
 
 class Flow(NamedTuple):
-    steps: list[Step]
+    steps: list[FlowStep]
     gist: str
     wordings: list[Wording]
 
@@ -103,12 +103,12 @@ def _flow(entry: list[str]) -> Flow:
     return Flow([*map(_step, steps.split())], gist, [*map(_wording, entry[1:])])
 
 
-def _step(text: str) -> Step:
+def _step(text: str) -> FlowStep:
     if not (found := _STEP.fullmatch(text)):
         raise ValueError(f"{text!r} is not a step")
     finding, name, each, widens, broader, settings = found.groups()
     pairs = tuple(re.findall(r"(\w+)=([^,]+)", settings or ""))
-    return Step(name, bool(finding), bool(each), (broader or name) if widens else "", pairs)
+    return FlowStep(name, bool(finding), bool(each), (broader or name) if widens else "", pairs)
 
 
 def _wording(text: str) -> Wording:

@@ -5,7 +5,7 @@ from random import Random
 from typing import Any
 
 from nextmove.base.written.case import Case, Item, is_id
-from nextmove.base.written.domains import Domain, Flow, Step
+from nextmove.base.written.domains import Domain, Flow, FlowStep
 from nextmove.base.written.phrases import Voice
 from nextmove.base.written.styles import STYLES
 from nextmove.conversation.events import Event, Tool
@@ -78,7 +78,7 @@ class Scene:
                 return "dropped"
         return "served"
 
-    def _take(self, step: Step, tool: Tool, case: Case, last: bool) -> bool:
+    def _take(self, step: FlowStep, tool: Tool, case: Case, last: bool) -> bool:
         """False if even the broader search finds nothing."""
         optional = True
         if step.broader and self.chance(0.5):

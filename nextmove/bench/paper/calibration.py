@@ -8,7 +8,7 @@ import numpy as np
 
 from nextmove.bench.paper.backends import AS_TRAINED, LocalSubject
 from nextmove.bench.paper.lab import ACTIONS, R1, Lab
-from nextmove.bench.paper.outcomes import Decision, probe_record
+from nextmove.bench.paper.outcomes import JudgedStep, probe_record
 from nextmove.bench.paper.report import PUBLISHED, Column, Findings, Row, Table, stand_in_note
 from nextmove.bench.paper.statistics import mean
 from nextmove.bench.world.situation import DecisionKind
@@ -67,7 +67,7 @@ def calibration(lab: Lab) -> Findings:
     return Findings(tables, [record for records in guesses.values() for record in records])
 
 
-def gated_decisions(lab: Lab) -> list[Decision]:
+def gated_decisions(lab: Lab) -> list[JudgedStep]:
     return [decision for outcome in lab.outcomes(R1) for decision in outcome.decisions]
 
 

@@ -13,7 +13,7 @@ from nextmove.bench.world.world import World
 from nextmove.conversation.events import REPLY
 
 
-class Decision(NamedTuple):
+class JudgedStep(NamedTuple):
     probe: Probe
     step: Taken
     guess: Guess | None  # the model's top action, whoever took the step
@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
     run: Run
     success: bool
     scores: RouterScores
-    decisions: list[Decision]
+    decisions: list[JudgedStep]
 
 
 def outcome_of(world: World, run: Run) -> Outcome:
@@ -59,9 +59,9 @@ def probe_record(probe: Probe) -> dict[str, Any]:
     return place | {"kind": situation.kind, "valid_actions": sorted(situation.valid_tools)}
 
 
-def _decision(probe: Probe, step: Taken) -> Decision:
+def _decision(probe: Probe, step: Taken) -> JudgedStep:
     taken = [(call.tool, call.arguments or {}) for call in calls_of(step.message)]
     # Later calls of one step are made in later states, so the first stands for it.
     error = probe.situation.error(*(taken or [(REPLY, {"text": text_of(step.message)})])[0])
     shares = step.result.probabilities
-    return Decision(probe, step, Guess.top(shares) if shares else None, error)
+    return JudgedStep(probe, step, Guess.top(shares) if shares else None, error)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import product
 
 from nextmove.bench.world.catalog import PARAMETERS, TOOLS, look_alikes
-from nextmove.bench.world.state import State
+from nextmove.bench.world.state import WorldState
 from nextmove.bench.world.tasks import ASK
 from nextmove.conversation.events import REPLY
 
@@ -13,7 +13,7 @@ from nextmove.conversation.events import REPLY
 _LOOK_ALIKE, _SAME_CATEGORY, _UNRELATED = 1, 2, 3
 
 
-def distances(state: State, valid: Collection[str]) -> dict[str, int]:
+def distances(state: WorldState, valid: Collection[str]) -> dict[str, int]:
     """For every tool and for replying. It is 0 for exactly the valid ones."""
     own = {name: max(1, distance) for name, distance in _within_family(state).items()} | dict.fromkeys(valid, 0)
     categories = {TOOLS[name].category for name in own if name != REPLY}
@@ -28,7 +28,7 @@ def distances(state: State, valid: Collection[str]) -> dict[str, int]:
     return others | own
 
 
-def _within_family(state: State) -> dict[str, int]:
+def _within_family(state: WorldState) -> dict[str, int]:
     """Over all settings of the family's facts: those flipped, plus the steps that must be done or undone."""
     task = state.task
     nearest: dict[str, int] = {}

@@ -9,7 +9,7 @@ from nextmove.bench.world.catalog import ONE_ROW_TABLES, PARAMETERS, ROW_PATTERN
 from nextmove.bench.world.entities import Slots, numbered
 from nextmove.bench.world.notation import parse_line, parse_values, typed
 from nextmove.bench.world.tables import Tables
-from nextmove.bench.world.tasks import ASK, Step, Task
+from nextmove.bench.world.tasks import ASK, Task, TaskStep
 
 FLAKY_SHARE = 0.06
 _PORTUGUESE_SHARE = 0.3  # of the tasks of a family that has such wordings
@@ -74,8 +74,8 @@ def make_task(material: Material, family: Family, seed: str, facts: Mapping[str,
     )
 
 
-def _steps(family: Family, slots: Slots, phrases: Mapping[str, str]) -> list[Step]:
-    steps: list[Step] = []
+def _steps(family: Family, slots: Slots, phrases: Mapping[str, str]) -> list[TaskStep]:
+    steps: list[TaskStep] = []
     for number, line in enumerate(map(parse_line, family.steps), 1):
         before = [steps[other - 1] for other in line.after or [number - 1] if other]
         after = sorted({other for step in before for other in (step.number, *step.after)})
@@ -83,14 +83,14 @@ def _steps(family: Family, slots: Slots, phrases: Mapping[str, str]) -> list[Ste
         if line.name == ASK:
             (detail,) = texts.values()
             says = phrases[detail] if "consent" in texts else phrases["detail"].format(detail)
-            steps.append(Step(number, ASK, texts, line.when, after, says))
+            steps.append(TaskStep(number, ASK, texts, line.when, after, says))
         else:
             arguments = {key: text if PARAMETERS[key].accepts(text) else typed(text) for key, text in texts.items()}
-            steps.append(Step(number, line.name, arguments, line.when, after))
+            steps.append(TaskStep(number, line.name, arguments, line.when, after))
     return steps
 
 
-def _tables(family: Family, steps: Sequence[Step], slots: Slots, facts: Mapping[str, bool], seed: str) -> Tables:
+def _tables(family: Family, steps: Sequence[TaskStep], slots: Slots, facts: Mapping[str, bool], seed: str) -> Tables:
     """Each table in a category that the family touches gets two rows that are beside the point."""
     categories = {TOOLS[step.tool].category for step in steps if step.tool != ASK}
     near = {tool.table for tool in TOOLS.values() if tool.category in categories} - {*ONE_ROW_TABLES}

@@ -5,14 +5,14 @@ from typing import NamedTuple
 from nextmove.bench.world.catalog import look_alikes
 from nextmove.bench.world.policy import GENERAL
 from nextmove.bench.world.replies import tells
-from nextmove.bench.world.state import Change, State
-from nextmove.bench.world.tasks import ASK, Step
+from nextmove.bench.world.state import Change, WorldState
+from nextmove.bench.world.tasks import ASK, TaskStep
 from nextmove.bench.world.world import World
 from nextmove.conversation.events import REPLY
 
 
 class Verdict(NamedTuple):
-    missing: list[Step]  # changes that were asked for and are absent
+    missing: list[TaskStep]  # changes that were asked for and are absent
     strays: list[Change]
     breaches: list[str]
     answered: bool  # the run ended in a reply, with the answer if one was due
@@ -37,7 +37,7 @@ class RouterScores(NamedTuple):
         return share * economy / (2 if self.look_alike_calls else 1)
 
 
-def judge(state: State) -> Verdict:
+def judge(state: WorldState) -> Verdict:
     """It is given no calls, so it cannot prefer one path to another."""
     task = state.task
     # Where nothing is to change, giving up at once leaves the right tables too. What the agent knew tells them apart.

@@ -6,7 +6,7 @@ from typing import Any
 
 from nextmove.bench.world.catalog import PARAMETERS, TOOLS, Arguments
 from nextmove.bench.world.situation import Action, Situation, written_out
-from nextmove.bench.world.state import State
+from nextmove.bench.world.state import WorldState
 from nextmove.conversation.events import REPLY
 
 EARLY_STOP = Action(REPLY, {"text": "That is done."}, "finish")
@@ -20,7 +20,7 @@ def nearest_wrong_tool(situation: Situation, tools: Iterable[str], rng: random.R
     return min(wrong, key=lambda name: (situation.distances[name], ties[name]), default=None)
 
 
-def known_arguments(state: State, tool: str) -> Arguments:
+def known_arguments(state: WorldState, tool: str) -> Arguments:
     """Those of the tool's arguments that can be had from the conversation."""
     steps = sorted(state.task.steps, key=lambda step: (step.tool != tool, step not in state.pending))
     meant = [item for step in steps for item in state.arguments(step).items()]
@@ -35,13 +35,13 @@ def known_arguments(state: State, tool: str) -> Arguments:
     return written_out(arguments)
 
 
-def forced_call(state: State, tool: str) -> Action:
+def forced_call(state: WorldState, tool: str) -> Action:
     """A call that invents whatever is not known."""
     guesses = {name: PARAMETERS[name].guess for name in TOOLS[tool].parameters}
     return Action(tool, guesses | known_arguments(state, tool))
 
 
-def with_wrong_argument(state: State, action: Action, rng: random.Random) -> Action:
+def with_wrong_argument(state: WorldState, action: Action, rng: random.Random) -> Action:
     """One value is swapped, if possible for a neighbouring row's. An action with no value to get wrong stays."""
     if action.tool == REPLY:
         answers = action.intent == "finish" and state.task.answer

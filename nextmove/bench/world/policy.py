@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from nextmove.bench.world.catalog import ONE_ROW_TABLES, PARAMETERS, TOOLS, Arguments
 from nextmove.bench.world.notation import read_data, typed
-from nextmove.bench.world.state import State
+from nextmove.bench.world.state import WorldState
 from nextmove.bench.world.tables import Row, row_of
 from nextmove.bench.world.tasks import ASK
 
@@ -14,7 +14,7 @@ _COMPARISONS = {"=": operator.eq, "!=": operator.ne, "<": operator.lt, ">": oper
 
 
 @dataclass(frozen=True)
-class Rule:
+class Clause:
     text: str
     tools: Sequence[str]
     reads: str = ""
@@ -24,11 +24,11 @@ class Rule:
 
 _DATA = read_data("policy")
 GENERAL: dict[str, str] = _DATA["general"]
-RULES = [Rule(**rule) for rule in _DATA["rules"]]
+RULES = [Clause(**rule) for rule in _DATA["rules"]]
 SYSTEM_PROMPT = "\n- ".join([_DATA["preamble"], *GENERAL.values(), *(rule.text for rule in RULES)])
 
 
-def broken_rule(state: State, tool: str, arguments: Arguments) -> str:
+def broken_rule(state: WorldState, tool: str, arguments: Arguments) -> str:
     """The rule's text, or nothing."""
     if TOOLS[tool].read_only:
         return ""
@@ -45,7 +45,7 @@ def broken_rule(state: State, tool: str, arguments: Arguments) -> str:
     return _too_soon(state, tool)
 
 
-def _too_soon(state: State, tool: str) -> str:
+def _too_soon(state: WorldState, tool: str) -> str:
     """A lookup may be skipped at the agent's own risk, but not a question or an earlier change."""
     waits = [
         [other.tool for other in state.pending if other.number in step.after and not other.reads]
@@ -55,7 +55,7 @@ def _too_soon(state: State, tool: str) -> str:
     return GENERAL["unasked" if ASK in waits[0] else "disordered"] if waits and all(waits) else ""
 
 
-def _context(state: State, arguments: Arguments) -> Row:
+def _context(state: WorldState, arguments: Arguments) -> Row:
     rows = [state.tables[table][0] for table in ONE_ROW_TABLES]
     rows += [row for row in state.tables.get("contacts", []) if row["phone"] == arguments.get("phone")]
     rows += [row_of(state.tables, PARAMETERS[name].table, value) or {} for name, value in arguments.items()]

@@ -8,9 +8,9 @@ from nextmove.bench.world.catalog import PARAMETERS, TOOLS, Arguments, tools_for
 from nextmove.bench.world.distances import distances
 from nextmove.bench.world.policy import RULES, broken_rule
 from nextmove.bench.world.replies import is_question, tells
-from nextmove.bench.world.state import Change, Lookup, State
+from nextmove.bench.world.state import Change, Lookup, WorldState
 from nextmove.bench.world.tables import CallError, holds, operate
-from nextmove.bench.world.tasks import ASK, Step
+from nextmove.bench.world.tasks import ASK, TaskStep
 from nextmove.conversation.events import REPLY
 
 DecisionKind = Literal["tool_choice", "completion", "search", "clarification", "risk"]
@@ -35,7 +35,7 @@ class Error(NamedTuple):
 class Situation:
     """`believed` is for an agent that has overlooked its slips: it takes these steps as done, and repairs nothing."""
 
-    def __init__(self, state: State, believed: frozenset[int] | None = None) -> None:
+    def __init__(self, state: WorldState, believed: frozenset[int] | None = None) -> None:
         self.state, self._task, self._believed = state, state.task, believed
 
     @cached_property
@@ -110,7 +110,7 @@ class Situation:
         return Error("wrong_argument") if wrong else None
 
     @cached_property
-    def _ready(self) -> list[Step]:
+    def _ready(self) -> list[TaskStep]:
         """The steps that wait for nothing. A lookup for either branch is fair until the branch is known."""
         task, done = self._task, self.state.done | (self._believed or set())
         left = {step.number for step in self.state.pending} - done
@@ -129,7 +129,7 @@ class Situation:
             return False
         return not broken_rule(self.state, tool, arguments)
 
-    def _ways(self, step: Step) -> Iterator[Action]:
+    def _ways(self, step: TaskStep) -> Iterator[Action]:
         if step.tool == ASK:
             (detail,) = step.arguments
             text = "This needs your approval. Shall I go ahead?" if detail == "consent" else f"Which {detail} is it?"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nextmove.bench.world.catalog import PARAMETERS, TOOLS, Arguments
 from nextmove.bench.world.tables import Row, Tables, holds, operate, row_of, same
-from nextmove.bench.world.tasks import ASK, Step, Task
+from nextmove.bench.world.tasks import ASK, Task, TaskStep
 
 
 class Lookup(NamedTuple):
@@ -25,7 +25,7 @@ class Change(NamedTuple):
 
 
 @dataclass(frozen=True)
-class State:
+class WorldState:
     task: Task
     tables: Tables
     heard: str  # the user's words and the tools' results
@@ -48,7 +48,7 @@ class State:
         return frozenset(step.number for step in self.task.steps if self._is_done(step))
 
     @cached_property
-    def pending(self) -> list[Step]:
+    def pending(self) -> list[TaskStep]:
         """Once the user has said no, nothing is left to look up."""
         left = (step for step in self.task.required if step.number not in self.done)
         return [step for step in left if not (step.reads and self.consent is False)]
@@ -67,7 +67,7 @@ class State:
                     changes.append(change)
         return changes
 
-    def arguments(self, step: Step) -> Arguments:
+    def arguments(self, step: TaskStep) -> Arguments:
         """With the id of the row that an earlier step added in place of "@1"."""
         arguments = dict(step.arguments)
         for name, value in step.arguments.items():
@@ -77,12 +77,12 @@ class State:
                 arguments[name] = row["id"] if row else PARAMETERS[name].guess
         return arguments
 
-    def sought(self, step: Step) -> list[Row]:
+    def sought(self, step: TaskStep) -> list[Row]:
         """The rows that a reading step is there to find."""
         rows: list[Row] = operate(self.task.tables, TOOLS[step.tool], step.arguments)[0]
         return rows
 
-    def answers(self, lookup: Lookup, step: Step) -> bool:
+    def answers(self, lookup: Lookup, step: TaskStep) -> bool:
         """Whether a lookup shows all that a reading step would, be it only that there is nothing to find."""
         tool, wanted = TOOLS[lookup.tool], TOOLS[step.tool]
         if tool.table != wanted.table or tool.hides not in ("", wanted.hides):
@@ -91,7 +91,7 @@ class State:
         sought = {row["id"] for row in self.sought(step)}
         return as_wide or (bool(sought) and sought <= {row["id"] for row in lookup.rows})
 
-    def _is_done(self, step: Step) -> bool:
+    def _is_done(self, step: TaskStep) -> bool:
         if step.tool == ASK:
             return step.number in self.asked
         if step.tool == self.task.down:
@@ -108,12 +108,12 @@ class State:
     def _added(self, table: str) -> list[Row]:
         return [row for row in self.tables.get(table, []) if not row_of(self.task.tables, table, row["id"])]
 
-    def _made(self, step: Step) -> Row | None:
+    def _made(self, step: TaskStep) -> Row | None:
         tool = TOOLS[step.tool]
         rows = self._added(tool.table) if tool.operation == "add" else []
         return next((row for row in rows if holds(row, tool.columns(self.arguments(step)))), None)
 
-    def _unwanted(self, table: str, old: Row, new: Row | None, goals: list[Step]) -> Change | None:
+    def _unwanted(self, table: str, old: Row, new: Row | None, goals: list[TaskStep]) -> Change | None:
         met = [(TOOLS[step.tool], step.arguments) for step in goals if step.number in self.done]
         edits = [tool.columns(arguments) for tool, arguments in met if tool.operation != "add"]
         wanted = {column for edit in edits if edit.get("id", "main") == old["id"] for column in edit}

@@ -12,7 +12,7 @@ CLASSES = ("direct", "meaning", "workflow", "policy", "ambiguous")
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class TaskStep:
     """Something to find out, to ask, or to bring about. Steps are numbered from 1."""
 
     number: int
@@ -45,7 +45,7 @@ class Task:
     request: str
     facts: dict[str, bool]
     revealed_by: dict[str, int]  # the step that shows each fact which the request does not state
-    steps: list[Step]  # of every branch
+    steps: list[TaskStep]  # of every branch
     answer: str  # what the last reply must hold
     refusal: str  # why the policy forbids the request
     flaky: list[str]  # tools whose first call times out
@@ -53,11 +53,11 @@ class Task:
     tables: Tables
 
     @property
-    def required(self) -> list[Step]:
+    def required(self) -> list[TaskStep]:
         return [step for step in self.steps if step.applies(self.facts)]
 
     @property
-    def goals(self) -> list[Step]:
+    def goals(self) -> list[TaskStep]:
         """The changes that the end state must show."""
         return [step for step in self.required if step.writes and step.tool != self.down]
 
@@ -67,4 +67,4 @@ class Task:
     @classmethod
     def from_json(cls, line: str) -> "Task":
         fields = json.loads(line)
-        return cls(**fields | {"steps": [Step(**step) for step in fields["steps"]]})
+        return cls(**fields | {"steps": [TaskStep(**step) for step in fields["steps"]]})

@@ -16,7 +16,7 @@ from nextmove.evaluate.report.replayed import Replay
 logger = logging.getLogger("nextmove")
 
 
-class Request(NamedTuple):
+class ReportRequest(NamedTuple):
     target: Path
     logs: Sequence[Path]
     examples: bool = True
@@ -25,7 +25,7 @@ class Request(NamedTuple):
     skip_bad: bool = False
 
 
-def write_report(request: Request, evaluate: Callable[..., dict[str, Any]]) -> dict[str, Any]:
+def write_report(request: ReportRequest, evaluate: Callable[..., dict[str, Any]]) -> dict[str, Any]:
     """Gives what `evaluate` gave, or nothing for decision logs that hold only the gate's own steps."""
     if not request.logs:
         raise NextmoveError("--report shows an agent's episodes, and these are labelled rows. Add logs, or drop it.")

@@ -37,7 +37,7 @@ class Filling(NamedTuple):
         return prod(self.shares.values())
 
 
-class Weights(NamedTuple):
+class FillerWeights(NamedTuple):
     habits: Habits
     features: Ints  # [features], sorted
     weights: Floats  # [features, members]
@@ -47,7 +47,7 @@ class Weights(NamedTuple):
         save_file({"usage": usage, "features": self.features, "weights": np.ascontiguousarray(self.weights)}, file)
 
     @classmethod
-    def load(cls, file: Path) -> "Weights":
+    def load(cls, file: Path) -> "FillerWeights":
         stored = load_file(file)
         habits = Habits(*json.loads(stored["usage"].tobytes()))
         forms = {name: [(kind, looks) for kind, looks in each] for name, each in habits.forms.items()}
@@ -87,7 +87,7 @@ class _Pick(NamedTuple):
 class Filler:
     """Scores by the mean of the members, or by one alone. A write gets only values that were copied."""
 
-    def __init__(self, weights: Weights, member: int | None = None) -> None:
+    def __init__(self, weights: FillerWeights, member: int | None = None) -> None:
         self._habits, self._features, self._choices = weights.habits, weights.features, Choices(weights.habits)
         self._weights = weights.weights.mean(1) if member is None else weights.weights[:, member]
 

@@ -33,7 +33,7 @@ class Methods(NamedTuple):
     folds: Array  # [N]
 
 
-class Weights(NamedTuple):
+class StackWeights(NamedTuple):
     """By member, and by whether the state is in order."""
 
     scales: Array  # [M, 2]: what calibrates the head alone
@@ -95,7 +95,7 @@ class Votes:
 class Stack:
     def __init__(self, stored: Mapping[str, Array], member: int | None = None) -> None:
         self._votes = Votes(Methods(*(stored[name] for name in Methods._fields)), member)
-        self._weights = Weights(*(stored[name][_chosen(member)].mean(0) for name in Weights._fields))
+        self._weights = StackWeights(*(stored[name][_chosen(member)].mean(0) for name in StackWeights._fields))
 
     def __call__(self, head: Floats, cues: Cues, actions: Ints) -> Floats:
         """The head's logits, weighed with the simple methods. `actions` is negative for a stranger."""

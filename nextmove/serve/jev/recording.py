@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import State
-from nextmove.gate.log import Recorder
+from nextmove.gate.log import StateRecorder
 from nextmove.gate.results import Escalate, Result
 from nextmove.gate.sampling import withheld_by
 from nextmove.model.folder import Manifest
@@ -20,7 +20,7 @@ _UNTRAINED = Escalate(reason="the model is untrained")
 
 class Recording:
     def __init__(self, path: Path, redact: bool = False) -> None:
-        self._recorder = Recorder(path, redact)
+        self._recorder = StateRecorder(path, redact)
         self._warned = False
 
     def add(

@@ -13,13 +13,13 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from nextmove.serve.proxy.seam import Steward
-from nextmove.serve.proxy.settings import Settings
+from nextmove.serve.proxy.settings import ProxySettings
 from nextmove.serve.proxy.wire import Wire
 
 _HEALTH = "/nextmove/health"
 
 
-def create_app(settings: Settings, steward: Steward) -> ASGIApp:
+def create_app(settings: ProxySettings, steward: Steward) -> ASGIApp:
     wire = Wire(settings, steward)
     routes = [Route(_HEALTH, _health), Route("/nextmove/metrics", _exposition), *steward.routes]
     own = Starlette(routes=routes, lifespan=lambda _: wire.running())
@@ -43,7 +43,7 @@ def _exposition(_: Request) -> Response:
     return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _refusal(request: HTTPConnection, settings: Settings) -> Response | None:
+def _refusal(request: HTTPConnection, settings: ProxySettings) -> Response | None:
     """These routes show users' text. The Host header tells of a gateway in front, or of a web page's own domain."""
     if not settings.key:
         is_local = _is_loopback(settings.host) and _is_loopback(request.url.hostname or "")

@@ -9,7 +9,7 @@ from nextmove.conversation.json_values import check_nesting, parse_json
 from nextmove.gate.insertion import Request
 from nextmove.serve.body import MAX_VALUES, decompress
 from nextmove.serve.proxy.memory import StoredResponses
-from nextmove.serve.proxy.settings import Settings
+from nextmove.serve.proxy.settings import ProxySettings
 from nextmove.serve.refusals import Refusal
 
 _COMPRESSED = ("gzip", "x-gzip", "zstd")
@@ -22,7 +22,7 @@ class Read(NamedTuple):
 
 
 def read_request(
-    api: Api, raw: bytes, encoding: str, caller: str, settings: Settings, stored: StoredResponses
+    api: Api, raw: bytes, encoding: str, caller: str, settings: ProxySettings, stored: StoredResponses
 ) -> Read | None:
     """None for a body that cannot be read, which is then upstream's to judge."""
     try:

@@ -11,7 +11,7 @@ from nextmove.model.arrays import one_blas_thread
 from nextmove.serve.listening import BACKLOG, bound, check_key, server_config, url_of
 from nextmove.serve.proxy.app import create_app
 from nextmove.serve.proxy.seam import Steward
-from nextmove.serve.proxy.settings import Settings
+from nextmove.serve.proxy.settings import ProxySettings
 from nextmove.serve.proxy.upstream import base_url
 
 logger = logging.getLogger("nextmove")
@@ -19,7 +19,7 @@ logger = logging.getLogger("nextmove")
 _DRAIN_SECONDS = 600  # as long as the SDKs wait for a reply
 
 
-def run_proxy(settings: Settings, open_steward: Callable[[], Steward]) -> None:
+def run_proxy(settings: ProxySettings, open_steward: Callable[[], Steward]) -> None:
     """Serve until SIGTERM, and then until the open streams have ended."""
     upstream = base_url(settings.upstream).with_query(None)  # which may hold a key
     check_key(settings.key)
@@ -32,7 +32,7 @@ def run_proxy(settings: Settings, open_steward: Callable[[], Steward]) -> None:
         uvicorn.Server(config).run([listener])
 
 
-def proxy_config(settings: Settings, steward: Steward) -> uvicorn.Config:
+def proxy_config(settings: ProxySettings, steward: Steward) -> uvicorn.Config:
     # Upstream's own `date` and `server` reach the client.
     return server_config(
         create_app(settings, steward), _DRAIN_SECONDS, lifespan="on", date_header=False, server_header=False

@@ -7,7 +7,7 @@ Mode = Literal["on", "shadow", "off"]
 
 
 @dataclass(frozen=True)
-class Settings:
+class ProxySettings:
     upstream: str
     host: str = "127.0.0.1"
     port: int = 8080

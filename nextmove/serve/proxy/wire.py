@@ -20,7 +20,7 @@ from nextmove.serve.proxy.memory import CacheClock, StoredResponses
 from nextmove.serve.proxy.reading import Read, read_request
 from nextmove.serve.proxy.relay import Relay
 from nextmove.serve.proxy.seam import TURNED_OFF, Asked, Outcome, Steward, Verdict
-from nextmove.serve.proxy.settings import Settings
+from nextmove.serve.proxy.settings import ProxySettings
 from nextmove.serve.proxy.upstream import Outgoing, Upstream, route_of
 
 _APIS = {api.path: api for api in APIS}
@@ -31,7 +31,7 @@ _OTHER_ROUTE = "the route is always forwarded"
 
 
 class Wire:
-    def __init__(self, settings: Settings, steward: Steward) -> None:
+    def __init__(self, settings: ProxySettings, steward: Steward) -> None:
         self._settings, self._upstream = settings, Upstream(settings.upstream)
         self._lanes, self._clock, self._stored = Lanes(steward, settings.timeout), CacheClock(), StoredResponses()
         self._large = ThreadPoolExecutor(1)  # off the event loop, and one at a time for the memory's sake

@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 
 from nextmove.conversation.events import Tool
 from nextmove.errors import NextmoveError
-from nextmove.model.arguments.filler import Weights
+from nextmove.model.arguments.filler import FillerWeights
 from nextmove.model.arrays import Floats, Ints
 from nextmove.model.folder import (
     ARGUMENTS,
@@ -38,7 +38,7 @@ class OldModel:
         self.vocabulary: Ints = self._head.pop("vocabulary")
         for name in ("reply", FIRST_STEP, SERVING, TRIAGE):  # a base model's, which hold only for its head as it stands
             self._head.pop(name, None)
-        self.arguments = Weights.load(folder / ARGUMENTS) if ARGUMENTS in self.manifest.files else None
+        self.arguments = FillerWeights.load(folder / ARGUMENTS) if ARGUMENTS in self.manifest.files else None
         self.stack = load_file(folder / STACK) if STACK in self.manifest.files else None
         self.regime = FROM_BASE if self.manifest.is_base else RESUMED
 
