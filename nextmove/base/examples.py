@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from random import Random
 
 from nextmove.base.disguises import resized, reworded
+from nextmove.base.sources.requests import lacks_a_value
 from nextmove.base.written.phrases import phrases
 from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import State, through_router
@@ -21,9 +23,9 @@ _QUESTION = re.compile(r"\?|\b(?:please (?:provide|confirm|tell|give)|I(?:'ll| w
 
 
 def examples_of(
-    episode: Episode, group: str, later: float, strangers: Sequence[Tool], rng: Random
+    episode: Episode, group: str, later: float, strangers: Sequence[Tool], rng: Random, *, whole_catalog: bool = False
 ) -> Iterator[Example]:
-    """The first decision, and the share `later` of the others."""
+    """The first decision, and the share `later` of the others. A `whole_catalog` covers the episode's subject."""
     episode = reworded(episode, rng) if rng.random() < _REWORDED else episode
     called = {event.tool for event in episode.events if event.tool}
     unused = [tool for tool in episode.tools if tool.name not in called]
@@ -41,7 +43,7 @@ def examples_of(
         position, action, done = decision
         if number and rng.random() > later:
             continue
-        if episode.id.endswith("/asked") and number == 0 and len(called) > 1:
+        if lacks_a_value(episode) and number == 0 and len(called) > 1:
             continue  # one value cut from a long request hardly shows, so the head would only learn to hedge
         form = "router" if number and rng.random() < _AS_ROUTER else "chat"
         if number == 0 and called == {action}:
@@ -51,7 +53,7 @@ def examples_of(
             yield example(position + 1, episode.tools, action, done, "", "after reply")
         if number == 0 and action != REPLY and unused and _is_one_job(episode) and rng.random() < _UNSERVED:
             # An agent with a whole catalog for the subject would look around before it gave up.
-            most = min(len(unused), _FEW) if "/" in group else len(unused)
+            most = min(len(unused), _FEW) if whole_catalog else len(unused)
             left = rng.sample(unused, rng.choice((1, most, rng.randint(1, most))))
             yield example(position, left * (rng.random() > 0.03), REPLY, False, "cannot", "made up")
             # The same list with the right tool in it, or its length would tell.
@@ -64,15 +66,17 @@ def _is_one_job(episode: Episode) -> bool:
     return all(event.kind != "system" or len(event.text) < 400 for event in episode.events)
 
 
+@cache
+def _refusals() -> frozenset[str]:
+    return frozenset(text for each in phrases().values() for kind in ("cannot", "offer_human") for text in each[kind])
+
+
 def _kind_of_reply(episode: Episode, decision: Decision) -> str:
     """Model-labelled, from the wording and from what came next. Empty for a call."""
     if decision.action != REPLY:
         return ""
     before, said = episode.events[decision.position - 1], episode.events[decision.position].text
-    refusals = {
-        text for language in phrases().values() for kind in ("cannot", "offer_human") for text in language[kind]
-    }
-    if said in refusals or (before.kind == "user" and _APOLOGY.search(said[:120])):
+    if said in _refusals() or (before.kind == "user" and _APOLOGY.search(said[:120])):
         return "cannot"
     following = [event.kind for event in episode.events[decision.position + 1 :][:2]]
     answered = before.kind == "user" and following == ["user", "call"] and len(said) < 200

@@ -53,4 +53,4 @@ def examples(sources: Sources) -> Iterator[Example]:
         drawn = rng.sample(episodes, portion.episodes, counts=[-(-portion.episodes // len(episodes))] * len(episodes))
         for episode in tqdm(sorted(drawn, key=lambda each: each.task), name, unit="episode", mininterval=1):
             group = episode.task.rpartition("/")[0] if name == WRITTEN else name
-            yield from examples_of(episode, group, portion.later, others, rng)
+            yield from examples_of(episode, group, portion.later, others, rng, whole_catalog=name == WRITTEN)

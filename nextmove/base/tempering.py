@@ -26,9 +26,14 @@ class LeftOut(NamedTuple):
     logits: Outputs
 
     @property
+    def state_facts(self) -> Floats:
+        return np.frombuffer(self.row["state_facts"], np.float32)
+
+    @property
     def facts(self) -> tuple[Floats, Floats]:
+        """Not kept, as the pairs are twice as large in float32."""
         pairs = np.frombuffer(self.row["pair_facts"], np.float16).reshape(len(self.logits.choice), -1)
-        return np.frombuffer(self.row["state_facts"], np.float32), pairs.astype(np.float32)
+        return self.state_facts, pairs.astype(np.float32)
 
     def prediction(self, choice: Floats) -> Prediction:
         return Prediction(self.source, choice, self.row["action"], self.logits.done, self.row["done"])
@@ -72,7 +77,7 @@ def _ranker(left_out: Iterable[LeftOut], temperature: float) -> Floats:
 
 def _triage(left_out: Iterable[LeftOut], by_choice: float, by_reply: float) -> Floats:
     """A scale, and a bias each for asking and for giving up. Sources weigh the same, and so do the three ways."""
-    openings = (each for each in left_out if each.facts[0][IS_OPENING] and each.row["source"] != "after reply")
+    openings = (each for each in left_out if each.state_facts[IS_OPENING] and each.row["source"] != "after reply")
     cases = [(it, max(it.row["reply"], 0)) for it in openings if it.row["reply"] and len(it.logits.choice) > 1]
     counts = Counter((each.source, way) for each, way in cases)
     cases = [(each, way) for each, way in cases if all(counts[each.source, any_] >= _FEWEST for any_ in range(3))]

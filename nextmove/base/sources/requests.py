@@ -13,6 +13,7 @@ from nextmove.conversation.openai_chat import call_event
 from nextmove.data.episodes import Episode
 
 _THANKED = 0.15
+_ASKED = "/asked"
 
 
 class MadeCall(NamedTuple):
@@ -35,8 +36,13 @@ def served(
         value = str(first.arguments[parameter])
         if shorter := without_value(request, parameter, value):
             asking = Event("reply", voice.ask([parameter])), Event("user", voice.supply({parameter: value}))
-            yield Episode(f"{name}/asked", task, (Event("user", shorter), *asking, *_work(steps, voice, rng)), tools)
+            yield Episode(name + _ASKED, task, (Event("user", shorter), *asking, *_work(steps, voice, rng)), tools)
             return
+
+
+def lacks_a_value(episode: Episode) -> bool:
+    """Whether `served` cut a value out of its request."""
+    return episode.id.endswith(_ASKED)
 
 
 def _work(steps: Sequence[MadeCall], voice: Voice, rng: Random) -> list[Event]:
