@@ -30,7 +30,11 @@ def with_provenance(manifest: Manifest, logs: Logs, folds: Mapping[str, int]) ->
         "encoder_tuned": bool(manifest.tuned_tasks),
     }
     trained = manifest.trained_tasks | {task_key(task): fold for task, fold in folds.items()}
-    return replace(manifest, data=data | manifest.data, trained_tasks=dict(sorted(trained.items())))
+    tuned = {*manifest.tuned_tasks}
+    tuned |= {task_key(task) for task, key in manifest.task_keys(folds).items() if key in tuned}  # under an old name
+    return replace(
+        manifest, data=data | manifest.data, trained_tasks=dict(sorted(trained.items())), tuned_tasks=sorted(tuned)
+    )
 
 
 def held_out_members(manifest: Manifest, sample: Logs, folds: Mapping[str, int]) -> dict[str, int]:

@@ -16,7 +16,7 @@ from nextmove.data.synthetic import TOOLS
 from nextmove.evaluate.run import evaluate
 from nextmove.evaluate.verdict import verdict_in_words
 from nextmove.gate.policy import Policy
-from nextmove.model.folder import ARGUMENTS, HEAD, read_manifest, task_key, write_manifest
+from nextmove.model.folder import ARGUMENTS, HEAD, Manifest, read_manifest, task_key, write_manifest
 from nextmove.model.questions import agent_questions
 from nextmove.train import train
 from nextmove.training.handmade.regimes import RESUMED
@@ -148,3 +148,9 @@ def test_a_start_that_is_no_model(resuming, log, tmp_path):
     with pytest.raises(NextmoveError, match="not a model folder"):
         train([log], tmp_path / "new", resuming)
     assert not (tmp_path / "new").exists()
+
+
+def test_a_task_that_an_old_folder_named_otherwise_keeps_its_fold(own_folder):
+    old = OldModel(own_folder)
+    old.manifest = Manifest("", trained_tasks={task_key(str(number)): 3 for number in range(6)})
+    assert {*old.folds({f"retail/{number}" for number in range(6)}, seed=0).values()} == {3}

@@ -20,7 +20,6 @@ from nextmove.model.folder import (
     Manifest,
     copy_files,
     read_manifest,
-    task_key,
 )
 from nextmove.model.handmade.openings import FIRST_STEP, SERVING, TRIAGE
 from nextmove.training.examples import assign_folds
@@ -68,7 +67,7 @@ class OldModel:
     def folds(self, tasks: set[str], seed: int) -> dict[str, int]:
         """An old task stays in its fold, as every other member has learned it."""
         known = self.manifest.trained_tasks
-        old = {task: known[key] for task in sorted(tasks) if (key := task_key(task)) in known}
+        old = {task: known[key] for task, key in self.manifest.task_keys(sorted(tasks)).items() if key in known}
         return old | assign_folds(tasks - old.keys(), seed)
 
     def head(self, vocabulary: Ints, tools: int, vector_width: int) -> dict[str, Floats]:
