@@ -7,13 +7,16 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from nextmove.conversation.events import Event, Tool
+from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.conversation.states import State
 from nextmove.data.catalogs import Given
 from nextmove.data.tool_files import ToolFiles
 from nextmove.gate.decider import Decider, Overrides, open_backend
+from nextmove.gate.familiarity import unfamiliar
 from nextmove.gate.insertion import Request
-from nextmove.gate.results import Call, Escalate, Result
+from nextmove.gate.policy import UNSURE, ranked
+from nextmove.gate.results import Call, Escalate, Narrow, Result, escalated
+from nextmove.gate.schemas import fits
 from nextmove.model.engine import Model
 
 logger = logging.getLogger("nextmove")
@@ -38,7 +41,9 @@ class Inserter:
         if allow_writes and not self._writes:
             logger.warning("The model was not given a --write-risk, so it makes no writes.")
         self._is_idle = self._decider.policy(gate, {}).idle
-        if self._known:  # so that the first request does not wait for the tools to be encoded
+        self._has_tau = tau is not None
+        fits(Tool(REPLY), {})  # so that the first request waits neither for the validator to be imported
+        if self._known:  # nor for the tools to be encoded
             self._decider.decide(State((Event("user", "Hello."),)), self._known.values())
 
     def decide(self, request: Request) -> Result:
@@ -49,10 +54,23 @@ class Inserter:
         if not (self._writes or any(tool.read_only for tool in respelled.tools)):
             return Escalate(reason="no tool of the request is known to be a read")
         result = self._decider.decide(respelled.state, respelled.tools)
+        if isinstance(result, Narrow) or result.reason == UNSURE:
+            return escalated(result, self._why_no_call(result, respelled.tools))
         if not isinstance(result, Call):
             return result
         refusal = respelled.refusal(result, self._writes)
         return Escalate(reason=refusal, confidence=result.confidence) if refusal else respelled.as_sent(result)
+
+    def _why_no_call(self, result: Result, tools: Sequence[Tool]) -> str:
+        """The policy's own words are about shortlists, and would call a model unsure that is sure of a reply."""
+        likeliest = ranked(result.probabilities)[0]
+        if (tool := next((each for each in tools if each.name == likeliest), None)) is None:
+            return "a reply is likeliest"
+        if not (tool.read_only or self._writes):
+            return f"{tool.name} is likeliest, and is not marked as a read"
+        if not self._has_tau and (strange := unfamiliar([tool], self._known)):
+            return f"{tool.name} is {strange[tool.name]} since training"
+        return f"{tool.name} is likeliest, but the gate is not sure enough of the call"
 
 
 class Respelled:

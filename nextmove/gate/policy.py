@@ -14,6 +14,7 @@ from nextmove.model.arguments.filler import Filling
 
 DONE_THRESHOLD = 0.5  # the router's
 LONGEST_SHORTLIST = 8
+UNSURE = "no action is likely enough"
 _LEAST_FILLED = 0.005
 _NOTHING: Mapping[str, Any] = {}
 
@@ -154,7 +155,7 @@ class Policy:
             # No risk covers what a cheap LLM would write, so it is only ever given a read.
             cheap = self.tau is None and shown == (top,) and self.tools[top].read_only
             return Narrow(tools=shown, cheap=cheap, reason="a few tools hold the probability", confidence=share)
-        return Escalate(reason="no action is likely enough", confidence=share)
+        return Escalate(reason=UNSURE, confidence=share)
 
     def _offered(self, names: Sequence[str], events: Sequence[Event], forecast: Forecast) -> tuple[str, ...]:
         """The tools to show an LLM, with a lookup in the place of each whose rule is unmet."""

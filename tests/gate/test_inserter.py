@@ -7,6 +7,7 @@ from itertools import islice
 import pytest
 
 from nextmove.conversation.apis import CHAT
+from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import chat_state
 from nextmove.conversation.tools import openai_tool
 from nextmove.data.synthetic import TOOLS
@@ -58,3 +59,22 @@ def test_it_answers_in_the_requests_own_spelling_and_only_with_its_tools(gated, 
 
 def test_a_model_without_thresholds_makes_no_call(folder, made):
     assert not made(Inserter(folder))
+
+
+def test_a_part_of_the_trained_tools_still_gets_calls(gated, made):
+    part = [tool for tool in TOOLS if tool.name in ("find_member", "borrow_book")]
+    assert names(made(Inserter(gated), tools=part)) == {"find_member"}
+
+
+def test_a_forwarded_request_is_told_why_by_the_likeliest_action(folder, decisions, tmp_path):
+    inserter = Inserter(gated_copy(folder, tmp_path / "model", thresholds={"read": 1.0}))
+    tools = [replace(tool, description=f"{tool.description} Fast.") if tool is TOOLS[0] else tool for tool in TOOLS]
+    listed, reasons = [*map(openai_tool, tools)], {}
+    for events, _ in islice(decisions, 24):
+        result = inserter.decide(Request(CHAT, chat_state(events) | {"tools": listed}))
+        reasons[max(result.probabilities, key=result.probabilities.get)] = result.reason
+    assert reasons.pop(REPLY) == "a reply is likeliest"
+    assert reasons.pop("find_member") == "find_member is changed since training"
+    assert reasons.keys() & READS and reasons.keys() - READS
+    for name, reason in reasons.items():
+        assert reason.startswith(name) and ("not sure enough" if name in READS else "not marked as a read") in reason

@@ -1,6 +1,7 @@
 """Which requests may get an inserted turn, and what their successors need."""
 
 import copy
+from importlib import import_module
 
 import pytest
 
@@ -114,6 +115,42 @@ def test_a_turn_is_inserted_only_where_every_field_is_understood(api, change):
 def test_settings_that_ask_for_nothing_else_are_no_obstacle(api, body):
     request = Request(api, body)
     assert (request.obstacle, request.refusal(CALL)) == ("", "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("api", "types", "obstacles"),
+    [
+        (
+            CHAT,
+            "openai.types.chat.completion_create_params.CompletionCreateParamsStreaming",
+            "audio function_call functions logprobs modalities moderation n prediction response_format top_logprobs "
+            "web_search_options",
+        ),
+        (
+            RESPONSES,
+            "openai.types.responses.response_create_params.ResponseCreateParamsStreaming",
+            "background background_options conversation moderation previous_response_id prompt storage_routing "
+            "top_logprobs",
+        ),
+        (
+            MESSAGES,
+            "anthropic.types.beta.message_create_params.MessageCreateParamsStreaming",
+            "betas compaction container diagnostics fallback_credit_token mcp_servers thread",  # `betas` is a header
+        ),
+    ],
+    ids=["chat", "responses", "messages"],
+)
+def test_no_field_of_the_sdks_is_an_obstacle_by_oversight(api, types, obstacles):
+    module, _, name = types.rpartition(".")
+    fields = getattr(import_module(module), name).__annotations__
+    found = [key for key in fields if api.obstacle({key: 99}, []) == f"the request has `{key}`"]
+    assert sorted(found) == obstacles.split()
+
+
+def test_a_history_that_cannot_be_read_is_named_as_the_obstacle():
+    body = messages() | {"messages": []}
+    assert Request(MESSAGES, body | {"system": None}).obstacle == "the request has no history that can be read"
 
 
 @each_api

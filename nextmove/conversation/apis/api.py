@@ -129,6 +129,8 @@ class Api(ABC):
 
 
 def _history_obstacle(messages: Sequence[Json]) -> str:
+    if not messages:
+        return "the request has no history that can be read"
     waiting: list[Any] = []
     last = ""
     for message in messages:

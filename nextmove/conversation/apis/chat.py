@@ -20,7 +20,7 @@ _OWN_FIELDS = (
     "reasoning_effort verbosity "
     # Other providers' and gateways' settings for sampling, thinking and routing.
     "top_k min_p repetition_penalty random_seed thinking enable_thinking reasoning chat_template_kwargs "
-    "cache_control provider usage"
+    "cache_control provider usage include_reasoning models route transforms session_id safe_prompt"
 )
 _SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _LIFETIMES = {"30m": 1800, "12h": 43200}

@@ -24,7 +24,7 @@ from nextmove.cost import Usage
 _FIELDS = (
     "model messages system tools tool_choice max_tokens stream temperature top_k top_p stop_sequences metadata "
     "thinking output_config context_management cache_control service_tier speed inference_geo user_profile_id "
-    "workspace_id fallbacks"
+    "workspace_id fallbacks billing_policy resumption server_timeout_minutes"
 )
 _BLOCKS = ("text", "tool_use", "tool_result", "thinking", "redacted_thinking")
 

@@ -22,7 +22,10 @@ from nextmove.conversation.events import Tool
 from nextmove.conversation.tools import parse_tools
 from nextmove.cost import Usage
 
-_OWN_FIELDS = "input instructions include max_output_tokens max_tool_calls reasoning text truncation client_metadata"
+_OWN_FIELDS = (
+    "input instructions include max_output_tokens max_tool_calls reasoning text truncation client_metadata "
+    "context_management access_programs image"
+)
 _ITEMS = ("message", "function_call", "function_call_output", "reasoning", "additional_tools")
 _TEXT_PARTS = ("input_text", "output_text", "text", "refusal")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")

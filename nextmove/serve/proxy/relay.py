@@ -39,6 +39,7 @@ class Relay:
             self._is_stream = is_events and response.status == 200 and self._api is not None
             is_decoded = response.headers.get("content-encoding", "").lower() in _DECODED
             dropped = [b"content-encoding"] * is_decoded + [b"content-length"] * (is_decoded or self._is_stream)
+            reason = (upstream.hint(request, response.status) if self._api else "") or reason
             await self._caller.start(response.status, passed_on(response.raw_headers, *dropped) + marks(True, reason))
             last = await (self._events(response) if self._is_stream else self._body(response))
         if last is not None:  # otherwise the server closes the connection, which tells the client of the break

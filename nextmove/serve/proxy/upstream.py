@@ -1,5 +1,6 @@
 """The one place that the proxy sends requests to."""
 
+import logging
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,9 +12,12 @@ from yarl import URL
 from nextmove.errors import NextmoveError
 from nextmove.serve.proxy.headers import Headers, passed_on
 
+logger = logging.getLogger("nextmove")
+
 _VERSIONS = re.compile(r"(?:/v1(?=/|$))*")
 _CONNECT_SECONDS = 10  # after that there is no limit: the client has its own, and its hang-up is passed on
 _LONGEST_HEADER = 64 << 10
+_ANY_VERSION = re.compile(r"/v\d")
 
 
 class Outgoing(NamedTuple):
@@ -43,7 +47,7 @@ def base_url(text: str) -> URL:
 
 class Upstream:
     def __init__(self, url: str) -> None:
-        self._base = base_url(url)
+        self._base, self._has_hinted = base_url(url), False
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
@@ -68,6 +72,16 @@ class Upstream:
             data=request.body or None,
             allow_redirects=False,
         )
+
+    def hint(self, request: Outgoing, status: int) -> str:
+        """Some base URLs have no version, so only a 404 can tell that one was left out. It is logged once."""
+        if status != 404 or _ANY_VERSION.search(self.target(request).raw_path):
+            return ""
+        hint = "--upstream may lack its /v1: upstream gave 404 for a path with no version"
+        if not self._has_hinted:
+            self._has_hinted = True
+            logger.warning("%s. Give exactly what the client's base URL was.", hint)
+        return hint
 
     def target(self, request: Outgoing) -> URL:
         """Where the client would have sent it. Only the path and the query are the request's."""

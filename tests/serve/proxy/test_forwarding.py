@@ -128,6 +128,18 @@ def test_a_request_goes_where_the_client_would_have_sent_it(base, path, is_anthr
     assert str(Upstream(f"https://llm.example{base}").target(request)) == f"https://llm.example{target}"
 
 
+def test_an_upstream_without_its_version_serves_anthropic_and_is_named_to_others(upstream, caplog):
+    with proxied(upstream.url) as proxy:
+        assert proxy.ask("messages", BODIES["messages"]()).status_code == 200
+        upstream.script.append(answers(status=404, text="No such model."))
+        assert proxy.ask("messages", BODIES["messages"]()).headers["x-nextmove-reason"] == "unsure"
+        for api in ("chat", "responses"):
+            response = proxy.ask(api, BODIES[api]())
+            assert (response.status_code, response.json()) == (404, {"error": {"message": "Unknown route."}})
+            assert "may lack its /v1" in response.headers["x-nextmove-reason"]
+    assert caplog.text.count("may lack its /v1") == 1
+
+
 @pytest.mark.parametrize("url", ["", "llm.example/v1", "ftp://llm.example", "http://[", "http://me:hush@llm.example"])
 def test_a_bad_upstream_is_named_and_not_quoted(url):
     with pytest.raises(NextmoveError, match="--upstream") as raised:
