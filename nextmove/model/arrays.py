@@ -38,7 +38,7 @@ class _BlasLimit:
 one_blas_thread = _BlasLimit()
 
 
-def places_in(vocabulary: Ints, terms: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+def places_in(vocabulary: NDArray[np.integer], terms: NDArray[np.integer]) -> tuple[Ints, NDArray[np.bool_]]:
     """Each term's place in a sorted vocabulary, and whether it is there at all."""
     places = np.searchsorted(vocabulary, terms)
     known = places < len(vocabulary)

@@ -54,7 +54,7 @@ class Votes:
     def known(self, actions: Ints) -> Ints:
         """The places of those actions that were ever chosen. Of any other, only the head can say anything."""
         inside = np.flatnonzero((actions >= 0) & (actions < len(self._totals)))
-        return inside[self._totals[actions[inside]] > 0]
+        return np.asarray(inside[self._totals[actions[inside]] > 0])
 
     def __call__(self, cues: Cues, actions: Ints) -> Floats:
         """Each method's log probabilities among these known actions, [METHODS but the head, actions]."""
