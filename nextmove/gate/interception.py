@@ -2,11 +2,13 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import orjson
 
-from nextmove.conversation.apis import APIS, sse
+from nextmove.conversation.apis import APIS, RESPONSES, sse
 from nextmove.conversation.apis.api import MISSHAPEN, Json
+from nextmove.conversation.apis.stored import StoredResponses
 from nextmove.data.catalogs import Given
 from nextmove.gate.gate import Gate, decider_of, watch_of
 from nextmove.gate.inserter import Respelled
@@ -18,8 +20,14 @@ from nextmove.gate.turns import read_turn
 class Interception:
     """`answer` is the gate's call as a response's content type and body, or None if the request must go on."""
 
-    def __init__(self, gate: Gate, request: Request, allow_writes: bool) -> None:
-        self.request, self._watch = request, watch_of(gate)
+    def __init__(self, gate: Gate, request: Request, allow_writes: bool, stored: StoredResponses) -> None:
+        whole = None
+        if request.api is RESPONSES:
+            with suppress(*MISSHAPEN):  # the provider will say what is wrong with it
+                whole = stored.spelled_out("", request.body)
+        self.request = request = replace(request, body=whole) if whole else request
+        self.rewritten = request.repaired or whole  # to send in the body's place
+        self._watch, self._stored = watch_of(gate), stored
         self.answer: tuple[str, bytes] | None = None
         self._result: Result | None = None
         self._unread, self._events = bytearray(), list[Json]()
@@ -61,6 +69,8 @@ class Interception:
     def _inserted(self, call: Call) -> tuple[str, bytes]:
         api, body, reply = self.request.api, self.request.body, self.request.reply(call)
         content = api.framed(api.events(body, reply)) if body.get("stream") else orjson.dumps(reply)
+        if api is RESPONSES:
+            self._stored.keep("", body, reply)
         self._record(reply, by="gate")
         return "text/event-stream" if body.get("stream") else "application/json", content
 
@@ -71,7 +81,9 @@ class Interception:
             self._watch.recorded(result, taken, by, whole=by == "strong")
 
 
-def intercepted(gate: Gate, url: str, content: bytes, allow_writes: bool) -> Interception | None:
+def intercepted(
+    gate: Gate, url: str, content: bytes, allow_writes: bool, stored: StoredResponses
+) -> Interception | None:
     """None for another route, or a body that is no JSON object."""
     if (api := next((api for api in APIS if url.endswith(api.path)), None)) is None:
         return None
@@ -79,4 +91,4 @@ def intercepted(gate: Gate, url: str, content: bytes, allow_writes: bool) -> Int
         body = orjson.loads(content)
     except orjson.JSONDecodeError:
         return None
-    return Interception(gate, Request(api, body, url), allow_writes) if isinstance(body, dict) else None
+    return Interception(gate, Request(api, body, url), allow_writes, stored) if isinstance(body, dict) else None

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import orjson
 
+from nextmove.conversation.apis.stored import StoredResponses
 from nextmove.errors import NextmoveError
 from nextmove.gate.gate import Gate
 from nextmove.gate.interception import Interception, intercepted
@@ -42,7 +43,7 @@ class _Sender:
     def __init__(self, http: Any, inner: Any, gate: Gate, allow_writes: bool) -> None:
         super().__init__(transport=http.BaseTransport(), timeout=inner.timeout)  # type: ignore[call-arg]
         self._http, self._inner, self._gate, self._allow_writes = http, inner, gate, allow_writes
-        self.build_request = inner.build_request
+        self.build_request, self._stored = inner.build_request, StoredResponses()
 
     @property
     def is_closed(self) -> bool:
@@ -51,17 +52,18 @@ class _Sender:
     def _intercept(self, request: Any) -> Interception | None:
         if request.method != "POST" or not request.headers.get("content-type", "").startswith("application/json"):
             return None
-        return intercepted(self._gate, str(request.url.copy_with(query=None)), request.content, self._allow_writes)
+        url = str(request.url.copy_with(query=None))
+        return intercepted(self._gate, url, request.content, self._allow_writes, self._stored)
 
     def _answer(self, request: Any, kind: str, content: bytes) -> Any:
         headers = {"content-type": kind, "x-nextmove-answered-by": "nextmove"}
         return self._http.Response(200, headers=headers, content=content, request=request)
 
     def _repaired(self, request: Any, step: Interception) -> Any:
-        if step.request.repaired is None:
+        if step.rewritten is None:
             return request
         headers = [(name, value) for name, value in request.headers.multi_items() if name != "content-length"]
-        content = orjson.dumps(step.request.repaired)
+        content = orjson.dumps(step.rewritten)
         return self._http.Request("POST", request.url, headers=headers, content=content, extensions=request.extensions)
 
 

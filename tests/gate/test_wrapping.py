@@ -119,6 +119,18 @@ def test_an_inserted_turn_is_repaired_for_its_provider(upstream, model):
     assert (len(upstream.requests), upstream.refusals) == (3, [])
 
 
+def test_a_chain_can_go_on_from_an_inserted_response(upstream):
+    tools = [{"type": "function", "name": name, "parameters": SCHEMA} for name in NAMES]
+    found = {"type": "function_call", "call_id": "call_1", "name": "find", "arguments": json.dumps(ONE)}
+    result = {"type": "function_call_output", "call_id": "call_1", "output": "ok"}
+    history = [{"role": "user", "content": "Change W1."}, found, result]
+    with wrap(client_for(responses, upstream), gate()) as client:
+        inserted = client.responses.create(model="gpt", input=history, tools=tools)
+        results = [result | {"call_id": inserted.output[0].call_id}]
+        reply = client.responses.create(model="gpt", input=results, tools=tools, previous_response_id=inserted.id)
+    assert (inserted.output[0].name, reply.output[-1].name, len(upstream.requests)) == ("get", "put", 1)
+
+
 def test_in_shadow_mode_every_request_goes_on_unchanged_and_is_audited(upstream):
     converse(messages, wrap(client_for(messages, upstream), shadow := gate(shadow=True)), stream=True)
     converse(messages, client_for(messages, upstream), stream=True)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from nextmove.conversation.apis import RESPONSES
 from nextmove.conversation.apis.api import MISSHAPEN, Api
+from nextmove.conversation.apis.stored import StoredResponses
 from nextmove.conversation.json_values import check_nesting, parse_json
 from nextmove.gate.insertion import Request
 from nextmove.serve.body import MAX_VALUES, decompress
-from nextmove.serve.proxy.memory import StoredResponses
 from nextmove.serve.proxy.settings import ProxySettings
 from nextmove.serve.refusals import Refusal
 

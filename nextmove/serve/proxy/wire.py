@@ -13,10 +13,11 @@ from starlette.types import Receive, Scope, Send
 
 from nextmove.conversation.apis import APIS, RESPONSES
 from nextmove.conversation.apis.api import MALFORMED, MISSHAPEN, Api
+from nextmove.conversation.apis.stored import StoredResponses
 from nextmove.serve.proxy import headers, metrics
 from nextmove.serve.proxy.caller import Caller
 from nextmove.serve.proxy.lanes import Lanes
-from nextmove.serve.proxy.memory import CacheClock, StoredResponses
+from nextmove.serve.proxy.memory import CacheClock
 from nextmove.serve.proxy.reading import Read, read_request
 from nextmove.serve.proxy.relay import Relay
 from nextmove.serve.proxy.seam import TURNED_OFF, Asked, Outcome, Steward, Verdict
@@ -126,7 +127,7 @@ class Wire:
             kind, content = b"text/event-stream", api.framed(api.events(body, reply))
         else:
             kind, content = b"application/json", json.dumps(reply).encode()
-        if api is RESPONSES and body.get("store") is not False:
+        if api is RESPONSES:
             self._stored.keep(asked.caller, body, reply)
         metrics.REQUESTS.labels(api.name, "nextmove", 200).inc()
         self._lanes.report(asked, verdict, lambda: Outcome(True, 200, api.turn(reply)._replace(usage=None), 0.0), size)
