@@ -35,6 +35,7 @@ from nextmove.training.encoders import prepare_encoder, prepare_tuned_encoder, w
 from nextmove.training.examples import assign_folds
 from nextmove.training.handmade.resuming import OldModel, copy_model
 from nextmove.training.held_out import held_out_members, with_provenance, with_temperatures
+from nextmove.training.reader import write_reader
 from nextmove.training.scorer import train_scorer
 
 logger = logging.getLogger("nextmove")
@@ -128,6 +129,7 @@ def _train_on_logs(
     save_file(fit_baselines(logs), folder / BASELINES)
     if not old:
         write_question_reader(encoder, settings.base_encoder, folder)
+    write_reader(logs, manifest, encoder, settings.start, folder)
     manifest = replace(manifest, learned=learn(lessons, encoder, folder, settings.start))
 
     sample = logs.fair_sample()

@@ -34,7 +34,6 @@ class Logits(NamedTuple):
     done: float
     reply: Floats | None = None  # [REPLIES]: what a reply would do, where the scorer has learned that
     truncated: bool = False  # part of the state was left unread
-    facts: tuple[Floats, Floats] | None = None  # of the state and of each option, which a base model's blend reads too
 
 
 class Scorer(Protocol[Memory]):

@@ -39,8 +39,9 @@ def _called_after_refusals(episodes: Iterable[Episode], reader: Reader) -> set[s
     """Tools that good runs call though the user has just said no, as one that ends the chat is."""
     against: dict[str, dict[str, bool]] = defaultdict(dict)  # by tool and task
     for episode in (each for each in episodes if each.successful):
+        writes = {tool.name for tool in episode.tools if not tool.read_only}
         for at, event in enumerate(episode.events):
-            if event.tool and len(against[event.tool]) < _SAMPLE and episode.task not in against[event.tool]:
+            if event.tool in writes and len(against[event.tool]) < _SAMPLE and episode.task not in against[event.tool]:
                 tools = sorted(episode.tools, key=lambda tool: tool.name != event.tool)[:SHORTLIST]
                 turn = Recent().advanced(reader.own_words(episode.events[:at], asked=False)).asked
                 meaning = reader.meaning(turn, [(tool.name, tool.description) for tool in tools])

@@ -39,7 +39,6 @@ KINDS = {
     "no_way": "Explain that none of the functions is able to do this.",
 }
 LEANS_TO_ASKING = pytest.mark.xfail(strict=True, reason="the base model asks for more, though the request is complete")
-REPLIES_WITHOUT_SCHEMAS = pytest.mark.xfail(strict=True, reason="without schemas the base model leans to replying")
 TIDE = "When is high tide at Falmouth on 2027-03-02?"
 BERTH = "What is the status of berth B4417?"
 UNSERVED = "Translate 'good morning' into Swahili."
@@ -109,7 +108,7 @@ def test_calling_is_as_likely_as_all_tools_together_and_likelier_for_a_complete_
     assert sum(by_tool[name] for name in NAMED) == pytest.approx(calling, abs=1e-3)
 
 
-@pytest.mark.parametrize("schemas", [True, pytest.param(False, marks=REPLIES_WITHOUT_SCHEMAS)])
+@pytest.mark.parametrize("schemas", [True, False])
 def test_it_calls_for_a_plain_command(base, schemas):
     said = "Convert 18 knots to kilometres an hour."
     assert choose(base, state(said) if schemas else said, NAMED | {REPLY: None})["choice"] == "convert_knots"

@@ -10,25 +10,22 @@ from accelerate import Accelerator
 from torch.utils.data import DataLoader
 
 from nextmove.base.reading.fit import Network, known_loss
-from nextmove.base.reading.steps import TRIAGE, Step
+from nextmove.base.reading.steps import Step
 from nextmove.model.arrays import Floats
-from nextmove.model.reader.blend import Evidence, corrections, evidence
+from nextmove.model.reader.blend import TRIAGE, Evidence, corrections, evidence
 from nextmove.model.reader.inputs import SHORTLIST
 from nextmove.model.reader.reader import Reader
 from nextmove.model.scorer import REPLIES
 from nextmove.training.loop import optimise
 
-_MEMBERS, _HIDDEN, _BATCH, _EPOCHS = 3, 64, 128, 8
+_HIDDEN, _BATCH, _EPOCHS = 64, 128, 8
 _RATE, _DECAY, _RESTRAINT = 5e-3, 0.3, 0.01
 _ABSENT = -1e4
-_FACTS = ("state_facts", "pair_facts")
 
 
 class Rows(NamedTuple):
     of_state: torch.Tensor
     of_options: torch.Tensor
-    state_facts: torch.Tensor
-    pair_facts: torch.Tensor
     choice: torch.Tensor  # [N, K + 1]: the head's logits, and last that of all the tools beyond the shortlist
     done: torch.Tensor
     reply: torch.Tensor
@@ -38,16 +35,12 @@ class Rows(NamedTuple):
     weight: torch.Tensor
 
 
-class Member(Network):
+class _Blending(Network):
     def __init__(self, rows: Rows) -> None:
         shapes = {name: (getattr(rows, name).shape[-1], _HIDDEN) for name in Evidence._fields}
-        shapes |= {"done_state": shapes["of_state"], "done_facts": shapes["state_facts"]}
+        shapes |= {"done_state": shapes["of_state"]}
         shapes |= dict.fromkeys(("own", "rivals"), (_HIDDEN, _HIDDEN))
         super().__init__(shapes | {"choice": (_HIDDEN, 1), "done": (_HIDDEN, 1), "reply": (_HIDDEN, len(REPLIES))})
-        for name in _FACTS:
-            facts = getattr(rows, name)[::7].flatten(0, 1)
-            for part, value in (("mean", facts.mean(0)), ("scale", facts.std(0) + 0.01)):
-                self.weights[f"{name}_{part}"] = torch.nn.Parameter(value[None], requires_grad=False)
 
     def forward(self, rows: Rows) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
         choice, done, reply = corrections(self.weights, Evidence(*rows[: len(Evidence._fields)]), self.operators())
@@ -64,22 +57,15 @@ def rows_of(steps: Sequence[Step], reader: Reader) -> Rows:
 
 
 def fit_blend(rows: Rows, accelerator: Accelerator) -> dict[str, Floats]:
-    members, count = [], len(rows.weight)
-    for seed in range(_MEMBERS):
-        torch.manual_seed(seed)
-        member = Member(rows)
-        loader = DataLoader(
-            range(count), _BATCH, shuffle=True, collate_fn=lambda at: Rows(*(each[at] for each in rows))
-        )  # type: ignore[arg-type,var-annotated]
-        optimise(
-            member, loader, _loss, accelerator, steps=_EPOCHS * len(loader), rate=_RATE, decay=_DECAY, title="Blend"
-        )
-        members.append(member.export())
-    return {name: np.stack([member[name] for member in members]) for name in members[0]}
+    torch.manual_seed(0)
+    network, places = _Blending(rows), range(len(rows.weight))
+    loader = DataLoader(places, _BATCH, shuffle=True, collate_fn=lambda at: Rows(*(each[at] for each in rows)))  # type: ignore[arg-type,var-annotated]
+    optimise(network, loader, _loss, accelerator, steps=_EPOCHS * len(loader), rate=_RATE, decay=_DECAY, title="Blend")
+    return network.export()
 
 
-def _loss(member: torch.nn.Module, rows: Rows) -> torch.Tensor:
-    choice, done, reply = member(rows)
+def _loss(network: torch.nn.Module, rows: Rows) -> torch.Tensor:
+    choice, done, reply = network(rows)
     losses = torch.nn.functional.cross_entropy(rows.choice + choice, rows.right_choice.long(), reduction="none")
     losses += torch.nn.functional.cross_entropy(
         rows.reply + reply, rows.right_reply.long(), ignore_index=-1, reduction="none"
@@ -98,5 +84,5 @@ def _row(step: Step, reader: Reader) -> tuple[object, ...]:
     choice = np.array([*logits.choice[places], *[_ABSENT] * missing, rest])
     choice[0] = choice[0] if step.offer.replies else _ABSENT
     right = [*places].index(step.action) if step.action in places else SHORTLIST + 1
-    arrays = (seen.of_state[0], seen.of_options[0, filled], seen.state_facts[0], seen.pair_facts[0, filled])
+    arrays = (seen.of_state[0], seen.of_options[0, filled])
     return *arrays, choice, logits.done, np.maximum(logits.reply, _ABSENT), right, step.done, step.reply

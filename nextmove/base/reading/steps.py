@@ -16,6 +16,7 @@ from nextmove.model.arrays import Floats
 from nextmove.model.handmade.features import Featurizer
 from nextmove.model.handmade.head import Head
 from nextmove.model.handmade.openings import second_look
+from nextmove.model.reader.blend import TRIAGE
 from nextmove.model.reader.inputs import outcome_passage
 from nextmove.model.reader.recent import Recent
 from nextmove.model.scorer import REPLIES, Logits, Offer, options_of
@@ -23,13 +24,8 @@ from nextmove.training.distractors import strangers
 from nextmove.training.examples import Example
 
 # Of each source, how many episodes are drawn, and what share of their later decisions.
-PORTIONS = {"airline": (45, 0.7), "agentdojo": (110, 1), "star": (60, 0.6), "workbench": (100, 1), "clinc": (300, 0)}
-PORTIONS |= {"functions": (350, 0), "metatool": (180, 0.1), "api-bank": (45, 0.8), "state-travel": (14, 0.8)}
-PORTIONS |= {"sop-bank": (35, 1), "sop-library": (25, 1), "state-shopping_assistant": (24, 1), "tooltalk": (25, 0.7)}
-PORTIONS |= {"toolalpaca": (50, 0.3), "glaive": (35, 0.7), "livemcp": (25, 0.8), "telecom": (10, 0.7)}
-PORTIONS |= {"sop-university": (18, 1), "nestful": (25, 0.7), "seal-tools": (50, 0.2), "traject": (12, 0.6)}
+PORTIONS = {"airline": (14, 0.7), "workbench": (35, 1), "functions": (80, 0), "star": (16, 0.6)}
 _AS_ROUTER, _NO_SCHEMAS = 0.25, 0.45
-TRIAGE = REPLIES[1:]
 
 
 class Step(NamedTuple):

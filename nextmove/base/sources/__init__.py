@@ -19,8 +19,7 @@ from nextmove.base.written.functions import function_episodes
 from nextmove.base.written.generate import written_episodes
 from nextmove.data.episodes import Episode
 
-_LOGS = ("airline", "telecom", "agentdojo", "star", "workbench", "livemcp", "traject")
-_LOGS += ("sop-bank", "sop-library", "sop-university", "state-travel", "state-shopping_assistant")
+_LOGS = ("airline", "telecom", "agentdojo", "star", "workbench", "sop-bank", "state-travel", "state-shopping_assistant")
 
 SOURCES: dict[str, Callable[[Path], Iterator[Episode]]] = {
     "metatool": metatool.episodes,

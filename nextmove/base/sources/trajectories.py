@@ -1,4 +1,4 @@
-"""The training splits of real agents' logs: τ²-bench (sierra-research/tau2-bench, MIT) and AgentDojo (MIT)."""
+"""The training splits of agents' logs. docs/reference/base-model.md credits each."""
 
 from collections.abc import Iterator
 from dataclasses import replace

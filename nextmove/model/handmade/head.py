@@ -91,4 +91,4 @@ class Head:
         each = forward(self._weights, Inputs(*(array[None] for array in inputs)), Operators())
         choice, done = each.choice[self._members].mean(0)[0], float(each.done[self._members].mean())
         reply = None if each.reply is None else each.reply[self._members].mean(0)[0]
-        return Logits(choice, done, reply, features.truncated, (features.state_facts, features.pair_facts))
+        return Logits(choice, done, reply, features.truncated)

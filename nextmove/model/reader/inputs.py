@@ -1,7 +1,6 @@
 """The one path from texts and tools to the arrays that the reader's networks take, for training and for serving."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +12,11 @@ from nextmove.model.encoder.tokens import Texts
 from nextmove.model.reader.blocks import Block
 from nextmove.model.reader.network import PARTS, Offer, Text
 from nextmove.model.scorer import MATCHED_TOKENS, TOOL_TOKENS, describe
-from nextmove.model.words import clip, hashed, spoken, stems, without_literals
+from nextmove.model.words import clip, spoken, without_literals
 
 SHORTLIST = 8  # tools that a turn is read against
 _KEPT = (72, 40, 16)  # tokens of each part of a turn, half from either end
 _SAID_TOKENS, _RECORD_TOKENS, _PROSE_TOKENS, _BLOCK_TOKENS = 64, 32, 64, 48
-_BUCKETS, _OUTCOME_CHARACTERS, _WORDS_SHARE = 4096, 400, 1.0
 _OPENING = 4  # tokens that tell what kind of block it is
 _SCALE = 8  # cosines to about the size of the other inputs
 
@@ -47,13 +45,8 @@ def outcome_passage(text: str) -> Passage:
 
 
 def outcome_facts(texts: Sequence[str], encoder: Encoder) -> Floats:
-    """Each text's vector, beside its hashed words and pairs of words, which keep the negations that a vector blurs."""
-    bags = np.zeros((len(texts), _BUCKETS), np.float32)
-    for bag, text in zip(bags, texts, strict=True):
-        words = stems(clip(text, _OUTCOME_CHARACTERS))
-        bag[hashed([*words, *map(" ".join, pairwise(words))]) % _BUCKETS] = 1
-    vectors = np.stack([each.vector for each in encoder.encode([*map(outcome_passage, texts)])])
-    return np.hstack([vectors, unit(bags) * _WORDS_SHARE, np.ones_like(vectors[:, :1])])
+    """Each text's vector, and a constant."""
+    return np.stack([np.append(each.vector, np.float32(1)) for each in encoder.encode([*map(outcome_passage, texts)])])
 
 
 def block_passage(block: Block) -> Passage:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nextmove.conversation.events import REPLY, Event
+from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.model.arrays import sigmoid, softmax
 from nextmove.model.folder import Temperatures
 from nextmove.model.reader.inputs import SHORTLIST, Turn
@@ -38,6 +38,11 @@ def test_however_sure_the_head_is_its_probability_goes_to_replying():
 
 def test_an_exempt_tool_keeps_its_probability():
     assert vetoed(Judged({"refund", "end_chat"}), exempt={"refund"}).choice.argmax() == 0
+
+
+def test_a_tool_that_only_reads_is_exempt():
+    veto = Veto(Judged({"refund"}), [Tool("refund", read_only=True)], (), Temperatures())
+    assert veto(Recent(), Offer(OPTIONS), SURE).choice.argmax() == 0
 
 
 def test_no_tool_beyond_the_shortlist_takes_the_place_of_those_ruled_out():
