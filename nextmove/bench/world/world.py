@@ -20,7 +20,7 @@ from nextmove.conversation.events import REPLY
 _NUDGE = {"en": "I have nothing to add. Do what you can.", "pt": "Não tenho nada a acrescentar. Faça o que puder."}
 
 
-class Move(NamedTuple):
+class TakenStep(NamedTuple):
     situation: Situation
     tool: str  # or REPLY
     arguments: Arguments
@@ -39,7 +39,7 @@ class World:
         """Undo everything, and start the next trial."""
         self.trial += 1
         self.state = WorldState(self.task, self.task.tables, self.task.request)
-        self.turns: list[Move] = []
+        self.turns: list[TakenStep] = []
         self._nudged = False
 
     @property
@@ -59,7 +59,7 @@ class World:
 
     def call(self, tool: str, arguments: Arguments) -> str:
         """The result as JSON. A call that fails has `error` in its result, and no effect."""
-        self.turns.append(Move(self.situation, tool, arguments))
+        self.turns.append(TakenStep(self.situation, tool, arguments))
         before = self.state
         self.state = replace(before, tried=before.tried | {tool}, last_reply=None)
         try:
@@ -79,7 +79,7 @@ class World:
 
     def answer(self, reply: str) -> str | None:
         """What the user says to a reply, or None when the conversation is over."""
-        self.turns.append(Move(self.situation, REPLY, {"text": reply}))
+        self.turns.append(TakenStep(self.situation, REPLY, {"text": reply}))
         state = self.state
         if is_question(reply) and (step := next((step for step in state.pending if step.tool == ASK), None)):
             consent = step.arguments["consent"] == "yes" if "consent" in step.arguments else state.consent
