@@ -23,8 +23,8 @@ from nextmove.bench.world.stand_ins import CHEAP, STRONG
 from nextmove.bench.world.world import World
 from nextmove.errors import NextmoveError
 from nextmove.gate.gate import Gate
-from nextmove.gate.policy import DONE_THRESHOLD
-from nextmove.gate.results import Call, Narrow, Result
+from nextmove.gate.policy import DONE_THRESHOLD, ranked
+from nextmove.gate.results import Call, Escalate, Narrow, Result
 
 ACTIONS = options_among(*CATALOG)
 _VALIDITY_TASKS = 500
@@ -149,7 +149,10 @@ class _Router(Gate):
 
     def decide(self, state: Any, *, session: str | None = None) -> Result:
         result = super().decide(state, session=session)
-        if not isinstance(result, Call):
-            return result
         shares, done = result.probabilities, result.done
-        return Narrow(tools=(result.tool,), cheap=True, reason="it is the likeliest", probabilities=shares, done=done)
+        # At a tau of 0 the gate escalates only a call that would loop, whose arguments are here the LLM's to write.
+        if not (shares and isinstance(result, Call | Escalate)):
+            return result
+        return Narrow(
+            tools=(ranked(shares)[0],), cheap=True, reason="it is the likeliest", probabilities=shares, done=done
+        )
