@@ -108,7 +108,7 @@ def stand_ins(monkeypatch, tmp_path):
     monkeypatch.setattr(run, "load", FirstOption)
     monkeypatch.setattr(run, "Encoder", Words)
     monkeypatch.setattr(run, "open_runtime", lambda *_: None)
-    monkeypatch.setattr(run, "default_folder", lambda: tmp_path)
+    monkeypatch.setattr(run, "chosen_folder", lambda folder, multilingual: folder or tmp_path)
 
 
 @pytest.mark.parametrize(
