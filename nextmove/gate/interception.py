@@ -4,11 +4,10 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-import orjson
-
 from nextmove.conversation.apis import APIS, RESPONSES, sse
-from nextmove.conversation.apis.api import MISSHAPEN, Json
+from nextmove.conversation.apis.api import MISSHAPEN, Json, encoded
 from nextmove.conversation.apis.stored import StoredResponses
+from nextmove.conversation.json_values import parse_json
 from nextmove.data.catalogs import Given
 from nextmove.gate.gate import Gate, decider_of, watch_of
 from nextmove.gate.inserter import Respelled
@@ -26,7 +25,8 @@ class Interception:
             with suppress(*MISSHAPEN):  # the provider will say what is wrong with it
                 whole = stored.spelled_out("", request.body)
         self.request = request = replace(request, body=whole) if whole else request
-        self.rewritten = request.repaired or whole  # to send in the body's place
+        changed = request.repaired or whole
+        self.rewritten = encoded(changed) if changed else None  # to send in the body's place
         self._watch, self._stored = watch_of(gate), stored
         self.answer: tuple[str, bytes] | None = None
         self._result: Result | None = None
@@ -35,7 +35,7 @@ class Interception:
             self._respelled = Respelled(request, decider_of(gate).tools, Given())
             self._result = self._decide(gate, allow_writes)
         if isinstance(self._result, Call):
-            with suppress(*MISSHAPEN):  # such as a number too large to be written: the LLM can still answer
+            with suppress(*MISSHAPEN):  # raised by a setting of the wrong type, which is the LLM's to refuse
                 self.answer = self._inserted(self._respelled.as_sent(self._result))
 
     @property
@@ -48,7 +48,7 @@ class Interception:
         self._unread += chunk
         with suppress(*MISSHAPEN):  # it is not whole yet, or the client will say what is wrong with it
             if not self.request.body.get("stream"):
-                self._record(orjson.loads(self._unread))
+                self._record(parse_json(bytes(self._unread)))
                 return
             end = sse.whole_events(bytes(self._unread))
             events, self._unread = [*sse.read_events(bytes(self._unread[:end]))], self._unread[end:]
@@ -68,11 +68,11 @@ class Interception:
 
     def _inserted(self, call: Call) -> tuple[str, bytes]:
         api, body, reply = self.request.api, self.request.body, self.request.reply(call)
-        content = api.framed(api.events(body, reply)) if body.get("stream") else orjson.dumps(reply)
+        answer = api.content(body, reply)
         if api is RESPONSES:
             self._stored.keep("", body, reply)
         self._record(reply, by="gate")
-        return "text/event-stream" if body.get("stream") else "application/json", content
+        return answer
 
     def _record(self, reply: Json, by: str = "strong") -> None:
         if self._result and self._watch and (turn := self.request.api.turn(reply)).message and not turn.cut:
@@ -88,7 +88,7 @@ def intercepted(
     if (api := next((api for api in APIS if url.endswith(api.path)), None)) is None:
         return None
     try:
-        body = orjson.loads(content)
-    except orjson.JSONDecodeError:
+        body = parse_json(content)
+    except ValueError:
         return None
     return Interception(gate, Request(api, body, url), allow_writes, stored) if isinstance(body, dict) else None

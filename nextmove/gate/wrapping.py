@@ -5,8 +5,6 @@ import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, TypeVar
 
-import orjson
-
 from nextmove.conversation.apis.stored import StoredResponses
 from nextmove.errors import NextmoveError
 from nextmove.gate.gate import Gate
@@ -63,8 +61,9 @@ class _Sender:
         if step.rewritten is None:
             return request
         headers = [(name, value) for name, value in request.headers.multi_items() if name != "content-length"]
-        content = orjson.dumps(step.rewritten)
-        return self._http.Request("POST", request.url, headers=headers, content=content, extensions=request.extensions)
+        return self._http.Request(
+            "POST", request.url, headers=headers, content=step.rewritten, extensions=request.extensions
+        )
 
 
 class _SyncSender(_Sender):

@@ -65,6 +65,12 @@ class Api(ABC):
         call = {"id": new_call_id(), "type": "function", "function": function}
         return self.written(body, {"role": "assistant", "content": None, "tool_calls": [call]}, Usage())
 
+    def content(self, body: Json, reply: Json) -> tuple[str, bytes]:
+        """A reply's content type and bytes, as a stream if the request asks for one."""
+        if body.get("stream"):
+            return "text/event-stream", self.framed(self.events(body, reply))
+        return "application/json", encoded(reply)
+
     def framed(self, events: Iterable[Json]) -> bytes:
         return b"".join(sse.frame(event, self._named_events) for event in events)
 
@@ -126,6 +132,10 @@ class Api(ABC):
         if not self.tools(body):
             return "the request has no tools"
         return "" if self.callable_tools(body) else "`tool_choice` leaves no choice of a tool"
+
+
+def encoded(body: Json) -> bytes:
+    return json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
 
 
 def _history_obstacle(messages: Sequence[Json]) -> str:

@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-import orjson
 from starlette.types import Receive, Scope, Send
 
+from nextmove.conversation.apis.api import encoded
 from nextmove.serve.proxy.headers import Headers, marks
 
 _SILENCE_SECONDS = 60
@@ -42,17 +42,16 @@ class Caller:
     async def write(self, chunk: bytes, is_last: bool = False) -> None:
         await self._send({"type": "http.response.body", "body": chunk, "more_body": not is_last})
 
-    async def answer(self, status: int, kind: bytes, body: bytes, reason: str) -> None:
+    async def answer(self, status: int, kind: str, body: bytes, reason: str) -> None:
         """In upstream's place."""
-        await self.start(
-            status, [(b"content-type", kind), (b"content-length", b"%d" % len(body)), *marks(False, reason)]
-        )
+        about = [(b"content-type", kind.encode()), (b"content-length", b"%d" % len(body))]
+        await self.start(status, about + marks(False, reason))
         await self.write(body, is_last=True)
 
     async def refuse(self, status: int, message: str) -> None:
         """In a form that both OpenAI's and Anthropic's clients read."""
         error = {"type": "api_error" if status >= 500 else "invalid_request_error", "message": f"nextmove: {message}"}
-        await self.answer(status, b"application/json", orjson.dumps({"type": "error", "error": error}), message)
+        await self.answer(status, "application/json", encoded({"type": "error", "error": error}), message)
 
     async def _stream(self, held: list[bytes]) -> AsyncIterator[bytes]:
         while held or self._has_more:

@@ -1,10 +1,9 @@
 """From a request's bytes to what the gate reads, and to what goes upstream."""
 
-import json
 from typing import NamedTuple
 
 from nextmove.conversation.apis import RESPONSES
-from nextmove.conversation.apis.api import MISSHAPEN, Api
+from nextmove.conversation.apis.api import MISSHAPEN, Api, encoded
 from nextmove.conversation.apis.stored import StoredResponses
 from nextmove.conversation.json_values import check_nesting, parse_json
 from nextmove.gate.insertion import Request
@@ -34,7 +33,7 @@ def read_request(
         request = Request(api, whole or body, settings.upstream, settings.provider)
         changed = request.repaired or whole
         request.obstacle  # noqa: B018 (read now, so that a large one is read off the event loop)
-        rewritten = json.dumps(changed, ensure_ascii=False, allow_nan=False).encode() if changed else None
+        rewritten = encoded(changed) if changed else None
     except (Refusal, *MISSHAPEN):
         return None
     return Read(request, rewritten, len(plain))

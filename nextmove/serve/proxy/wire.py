@@ -1,7 +1,6 @@
 """One request through the proxy: read it, ask the gate, and answer it or send it on."""
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -123,10 +122,7 @@ class Wire:
     async def _insert(self, caller: Caller, asked: Asked, verdict: Verdict, size: int) -> None:
         assert verdict.call
         api, body, reply = asked.request.api, asked.request.body, asked.request.reply(verdict.call)
-        if body.get("stream"):
-            kind, content = b"text/event-stream", api.framed(api.events(body, reply))
-        else:
-            kind, content = b"application/json", json.dumps(reply).encode()
+        kind, content = api.content(body, reply)
         if api is RESPONSES:
             self._stored.keep(asked.caller, body, reply)
         metrics.REQUESTS.labels(api.name, "nextmove", 200).inc()
