@@ -203,5 +203,6 @@ def test_serving_needs_no_training_package(folder):
 
 def test_the_model_and_its_benchmark_import_on_a_bare_gpu_machine():
     code = "import nextmove.cli, nextmove.bench.speed"
-    result = python_without("starlette uvicorn datasets ijson orjson openvino pydantic", code)
+    absent = "starlette uvicorn datasets ijson orjson openvino pydantic aiohttp yarl backports prometheus_client"
+    result = python_without(f"{absent} httpx jsonschema matplotlib openai psutil pyarrow referencing", code)
     assert result.returncode == 0, result.stderr

@@ -6,16 +6,11 @@ import sys
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import SEEK_SET, BufferedReader, RawIOBase, TextIOWrapper
+from io import SEEK_SET, BufferedIOBase, BufferedReader, RawIOBase, TextIOWrapper
 from pathlib import Path
 from typing import Any, TextIO
 
 from nextmove.data.files.records import check_expansion
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 CHUNK = 1 << 16
 _GZIP, _ZSTANDARD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
@@ -69,7 +64,9 @@ class _Unpacked(RawIOBase):
 
     def __init__(self, raw: BufferedReader, path: Path) -> None:
         self._raw, self._path = raw, path
-        self._stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(_GZIP) else zstd.ZstdFile(raw)
+        self._stream: BufferedIOBase
+        self._damage: tuple[type[Exception], ...]
+        self._stream, self._damage = (gzip.GzipFile(fileobj=raw), ()) if raw.peek(2).startswith(_GZIP) else _zstd(raw)
         self.is_cut_off = False
 
     def readinto(self, buffer: Any) -> int:
@@ -79,7 +76,7 @@ class _Unpacked(RawIOBase):
         except EOFError:  # raised here, it would lose what the readers above have buffered
             self.is_cut_off = True
             return 0
-        except zstd.ZstdError as error:
+        except self._damage as error:
             raise OSError(f"the Zstandard stream is damaged ({error})") from None
 
     def seek(self, offset: int, whence: int = SEEK_SET) -> int:
@@ -89,3 +86,12 @@ class _Unpacked(RawIOBase):
         return True
 
     seekable = readable
+
+
+def _zstd(raw: BufferedReader) -> tuple[BufferedIOBase, tuple[type[Exception], ...]]:
+    """The stream, and what it raises. Imported here, as the model must import with only torch and its like."""
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd.ZstdFile(raw), (zstd.ZstdError,)
