@@ -15,6 +15,7 @@ from tests.support.api_requests import ARGUMENTS, BODIES, FUNCTION, QUESTION, RE
 each_api = pytest.mark.parametrize("api", APIS, ids=lambda api: api.name)
 CALL = Call(tool="get_order", arguments=ARGUMENTS, reason="")
 USER = {"role": "user", "content": QUESTION}
+PLACEHOLDER = {"name": "DeferredToolPlaceholder", "input_schema": {"type": "object"}, "defer_loading": True}
 
 
 def user_with(part):
@@ -84,6 +85,7 @@ NEVER = {
         {"tool_choice": {"type": "tool", "name": "get_order"}},
         {"tool_choice": {"type": "none"}},
         {"tools": [*messages()["tools"], {"type": "web_search_20250305", "name": "web_search"}]},
+        {"tools": [*messages()["tools"], PLACEHOLDER, PLACEHOLDER | {"name": "WebFetch"}]},
         {"tools": [messages()["tools"][0] | {"allowed_callers": ["code_execution_20260120"]}]},
         {"messages": user_with({"type": "image", "source": {}})},
         {
@@ -166,6 +168,12 @@ def test_a_call_must_be_offered_and_fit_the_requests_schema(api):
     request = Request(api, BODIES[api.name]())
     assert "offer" in request.refusal(Call(tool="other", arguments={}, reason=""))
     assert "schema" in request.refusal(Call(tool="get_order", arguments={"order_id": 1}, reason=""))
+
+
+def test_claude_codes_placeholder_is_no_tool():
+    request = Request(MESSAGES, messages() | {"tools": [*messages()["tools"], PLACEHOLDER]})
+    assert (request.obstacle, request.tools) == ("", Request(MESSAGES, messages()).tools)
+    assert request.refusal(Call(tool=PLACEHOLDER["name"], arguments={}, reason=""))
 
 
 def test_allowed_tools_are_obeyed():

@@ -18,7 +18,9 @@ from nextmove.conversation.apis.api import (
 )
 from nextmove.conversation.apis.responses import is_direct
 from nextmove.conversation.dialects.chat import parts_of
+from nextmove.conversation.events import Tool
 from nextmove.conversation.json_values import parse_json
+from nextmove.conversation.tools import parse_tools
 from nextmove.cost import Usage
 
 _FIELDS = (
@@ -27,6 +29,7 @@ _FIELDS = (
     "workspace_id fallbacks billing_policy resumption server_timeout_minutes"
 )
 _BLOCKS = ("text", "tool_use", "tool_result", "thinking", "redacted_thinking")
+_PLACEHOLDER = "DeferredToolPlaceholder"
 
 
 class MessagesApi(Api):
@@ -36,9 +39,12 @@ class MessagesApi(Api):
     def messages(self, body: Json) -> list[Json]:
         return in_chat_form(body["messages"], body.get("system"))
 
+    def tools(self, body: Json) -> tuple[Tool, ...]:
+        return parse_tools(_listed(body))
+
     def callable_tools(self, body: Json) -> Collection[str]:
         is_open = (body.get("tool_choice") or {"type": "auto"})["type"] in ("auto", "any")
-        return [tool["name"] for tool in body["tools"]] if is_open else ()
+        return [tool["name"] for tool in _listed(body)] if is_open else ()
 
     def cache_seconds(self, body: Json) -> float:
         blocks = (block for message in body["messages"] for block in parts_of(message["content"]))
@@ -114,7 +120,7 @@ class MessagesApi(Api):
             return "with manual thinking, a turn must open with it"
         if (body.get("output_config") or {}).get("format"):
             return "the request has `output_config.format`"
-        if any(tool.get("type") not in (None, "custom") or not is_direct(tool) for tool in body.get("tools") or ()):
+        if any(tool.get("type") not in (None, "custom") or not is_direct(tool) for tool in _listed(body)):
             return NOT_FUNCTIONS
         blocks = [block for message in body["messages"] for block in parts_of(message["content"])]
         results = (block.get("content") for block in blocks if block["type"] == "tool_result")
@@ -122,6 +128,11 @@ class MessagesApi(Api):
 
     def _error_event(self, message: str) -> Json:
         return {"type": "error", "error": {"type": "api_error", "message": message}}
+
+
+def _listed(body: Json) -> list[Json]:
+    """Claude Code always lists one deferred tool that is none: it only keeps the API's tool search switched on."""
+    return [tool for tool in body.get("tools") or () if not (tool.get("name") == _PLACEHOLDER and not is_direct(tool))]
 
 
 def _tool_use(call: Json) -> Json:
