@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from nextmove.conversation.events import Event
@@ -24,3 +26,18 @@ THANKS = Event("user", "Thanks.")
 )
 def test_a_task_is_named_by_what_a_call_drew_on(events, task):
     assert task_of(events) == task
+
+
+@pytest.mark.parametrize(
+    ("greeting", "value"),
+    [
+        ("Hello!", "Hello!"),
+        ("Good morning, anyone there?", "The user said: good morning, anyone there?"),
+        ("Hey there", "the"),
+        ("Hello, can you help me?", "help with a loan that is overdue"),
+        ("你好", "你好"),
+    ],
+)
+def test_a_call_that_echoes_a_greeting_does_not_make_it_the_task(greeting, value):
+    echo = Event("call", "Nothing.", "search", json.dumps({"query": value}))
+    assert task_of([Event("user", greeting), echo, HELLO, ASK, FIND, THANKS]) == f"{greeting}\nRenew Emma."
