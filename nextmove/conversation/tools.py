@@ -6,6 +6,7 @@ from typing import Any
 
 from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.json_values import first, unpacked
+from nextmove.conversation.schemas import standard
 from nextmove.errors import NextmoveError
 
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema", "parameters_json_schema", "parametersJsonSchema")
@@ -82,4 +83,5 @@ def tool_of(body: dict[str, Any]) -> Tool:
     read_only = annotations.get("readOnlyHint")
     if read_only not in (None, True, False):
         raise NextmoveError(f"tool {name!r} has the readOnlyHint {read_only!r}. Write true or false, without quotes.")
-    return Tool(name, description, schema, bool(read_only))
+    is_geminis = schema.get("type") == "OBJECT"  # neither the model nor another provider knows such types
+    return Tool(name, description, standard(schema) if is_geminis else schema, bool(read_only))

@@ -1,15 +1,16 @@
 """Which tools are not as the model knew them in training, so that what it has learned of them may not hold."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from nextmove.conversation.events import Tool
-from nextmove.conversation.schemas import properties_of
-from nextmove.gate.schemas import standard, subschemas
+from nextmove.conversation.schemas import properties_of, standard, subschemas
 
 NEW, CHANGED = "new", "changed"
 # Frameworks add and drop these as they pass a schema on.
 _COSMETIC = ("$schema", "$comment", "title", "additionalProperties", "strict", "propertyOrdering")
+_ROUTERS_NOTE = re.compile(r" \(category: [^()]*\)$")
 _EMPTY = {"required": [], "properties": {}, "description": ""}
 
 
@@ -22,6 +23,14 @@ def unfamiliar(tools: Iterable[Tool], known: Mapping[str, Tool]) -> dict[str, st
         for tool in tools
         if tool.name not in known or _differs(tool, known[tool.name])
     }
+
+
+def is_edit(option: str, known: Tool) -> bool:
+    """Whether an option's text is the tool's description, edited. A client may also cut it, or write its own."""
+    if option == known.description:
+        return False
+    now, then = _ROUTERS_NOTE.sub("", option).rstrip(".… ").split(), known.description.split()
+    return not " ".join(then).startswith(" ".join(now)) and 2 * len({*now} & {*then}) > len({*then})
 
 
 def _differs(tool: Tool, known: Tool) -> bool:

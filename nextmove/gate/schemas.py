@@ -9,10 +9,7 @@ from typing import Any
 
 from nextmove.conversation.events import Tool
 from nextmove.conversation.failures import scalars
-
-_DATA = ("enum", "const", "default", "example", "examples")
-_NAME_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
-_COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
+from nextmove.conversation.schemas import standard, subschemas
 
 
 def fits(tool: Tool, arguments: dict[str, Any]) -> bool:
@@ -23,39 +20,6 @@ def fits(tool: Tool, arguments: dict[str, Any]) -> bool:
         return _validator(text, names)(arguments)
     except Exception:  # the errors for a broken schema are of any kind
         return False
-
-
-def standard(schema: dict[str, Any]) -> dict[str, Any]:
-    """A copy in JSON Schema's own words. Gemini has upper-case types, `nullable`, and counts as text."""
-    copy: dict[str, Any] = json.loads(json.dumps(schema, default=str))
-    for part in subschemas(copy):
-        if isinstance(kind := part.get("type"), str):
-            part["type"] = kind.lower()
-        if part.get("type") == "type_unspecified":
-            del part["type"]
-        for key in _COUNTS:
-            if isinstance(count := part.get(key), str) and count.isdecimal():
-                part[key] = int(count)
-        if part.pop("nullable", None) is True:
-            if isinstance(part.get("type"), str):
-                part["type"] = [part["type"], "null"]
-            for key, null in (("enum", None), ("anyOf", {"type": "null"})):
-                if isinstance(part.get(key), list) and null not in part[key]:
-                    part[key].append(null)
-    return copy
-
-
-def subschemas(schema: Any) -> Iterator[dict[str, Any]]:
-    """The schema and all within it, each before its own parts are looked for. A property may be named `type`."""
-    waiting = [schema]
-    while waiting:
-        if isinstance(part := waiting.pop(), list):
-            waiting += part
-        elif isinstance(part, dict):
-            yield part
-            for key, value in part.items():
-                if key not in _DATA:
-                    waiting.append([*value.values()] if key in _NAME_SCHEMAS and isinstance(value, dict) else value)
 
 
 @lru_cache(1024)

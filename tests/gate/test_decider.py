@@ -12,6 +12,7 @@ from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import read_state
 from nextmove.conversation.tools import openai_tool
 from nextmove.gate.decider import Decider
+from nextmove.gate.familiarity import is_edit
 from tests.support.forecasts import Told, told_gate
 from tests.support.logged import as_router, reply, turn, user
 
@@ -151,3 +152,18 @@ def test_a_redacted_log_keeps_no_address_and_its_calls_still_copy_from_the_state
     _, decision, outcome = map(json.loads, path.read_text().splitlines())
     stand_in = decision["gate"]["arguments"]["id"]
     assert stand_in in decision["state"]["events"][0]["text"] and stand_in in outcome["events"][0]["arguments"]
+
+
+@pytest.mark.parametrize(
+    ("option", "edited"),
+    [
+        ("Get an order by its id, like ORD-1.", True),
+        ("Get an order by its id, like W1. Deprecated.", True),
+        ("Get an order by its id, like W1. (category: shop)", False),
+        ("Get an order by its…", False),
+        ("Looks up a purchase", False),
+        ("", False),
+    ],
+)
+def test_an_options_text_may_show_that_its_tool_has_changed(option, edited):
+    assert is_edit(option, Tool("get", "Get an order by its id, like W1.")) == edited

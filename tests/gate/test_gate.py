@@ -20,9 +20,10 @@ from nextmove.evaluate.run import evaluate
 from nextmove.evaluate.verdict import thresholds_in_words
 from nextmove.gate.results import result_json
 from nextmove.model.folder import read_manifest
+from nextmove.model.questions import agent_questions
 from nextmove.serve.launch import post, request_body, running_server
 from nextmove.train import train
-from tests.conftest import QUESTIONS, contents, run_command
+from tests.conftest import OPTIONS, QUESTIONS, contents, run_command
 from tests.support.logged import records, reply, user
 
 LISTED = [
@@ -102,6 +103,9 @@ def test_a_server_in_shadow_mode_withholds_audits_and_counts(gated, states, resu
         metrics = httpx.get(f"{server.url}/metrics").text
         assert Gate(server.url, LISTED, timeout=60).decide(state).reason == "shadow mode"
         sent = post(connection, request_body(state | {"tools": changed}, QUESTIONS))["x_gate"]
+        assert "changed since training" in sent["withheld"]["reason"]
+        edited = agent_questions(OPTIONS | {call.tool: f"{OPTIONS[call.tool]} Ids now start with X."})
+        sent = post(connection, request_body(state, edited))["x_gate"]
         assert "changed since training" in sent["withheld"]["reason"]
     assert f'nextmove_gate_results_total{{result="call",tool="{call.tool}",withheld="true"}}' in metrics
     assert {"nextmove_audited_calls 1.0", "nextmove_live_risk 1.0", "nextmove_drifted 0.0"} <= {*metrics.splitlines()}

@@ -1,6 +1,7 @@
 import pytest
 
 from nextmove.conversation.events import Tool
+from nextmove.conversation.tools import parse_tools
 from nextmove.gate.schemas import fits
 
 ADDRESS = r"^([a-zA-Z0-9]+[._-]?)+@[a-zA-Z0-9-]+\.[a-z]{2,}$"
@@ -60,3 +61,13 @@ def test_geminis_schemas_are_read():
     schema = {"type": "ARRAY", "items": row, "minItems": "1"}
     values = [[{"type": "A"}], [{"type": None}], [{"type": "a"}], [None], []]
     assert [admits(schema, value) for value in values] == [True, True, False, False, False]
+
+
+def test_geminis_sdk_dumps_snake_case_and_nulls():
+    schema = {"any_of": [{"type": "STRING", "max_length": 1, "enum": None}], "type": None, "properties": None}
+    assert [admits(schema, value) for value in ("a", "ab", 1)] == [True, False, False]
+
+
+def test_the_model_and_other_providers_get_geminis_types_in_lower_case():
+    [tool] = parse_tools([{"name": "a", "parameters": {"type": "OBJECT", "properties": {"on": {"type": "BOOLEAN"}}}}])
+    assert tool.parameters == {"type": "object", "properties": {"on": {"type": "boolean"}}}

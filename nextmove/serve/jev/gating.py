@@ -9,6 +9,7 @@ from typing import Any
 from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.conversation.states import State
 from nextmove.gate.decider import Decider
+from nextmove.gate.familiarity import is_edit
 from nextmove.gate.goal import Goal
 from nextmove.gate.local import Local
 from nextmove.gate.policy import Forecast, ranked
@@ -31,7 +32,11 @@ def answer_and_gate(
     if scored is None:
         return answers, None
     backend = Local(engine)
-    listed = {tool.name: tool for tool in state.tools}
+    options = questions[scored.question].options.items()
+    edited = (
+        Tool(name, text) for name, text in options if name in backend.known and is_edit(text, backend.known[name])
+    )
+    listed = {tool.name: tool for tool in (*edited, *state.tools)}
     names = [name for name in scored.probabilities if name != REPLY]
     tools = {name: _as_listed(backend.known.get(name), listed.get(name)) or Tool(name) for name in names}
     forecast = backend.completed(state, tools.values(), scored)
@@ -49,7 +54,7 @@ def _warn_of_change(model: str, tool: str) -> None:
 
 
 def _as_listed(known: Tool | None, listed: Tool | None) -> Tool | None:
-    """A question has only names, so the state's own list or the model says the rest. The model says what reads."""
+    """A question has no schemas, so the state's own list or the model says the rest. The model says what reads."""
     if known is None or listed is None:
         return known or (listed and replace(listed, read_only=False))
     description, parameters = listed.description or known.description, listed.parameters or known.parameters
