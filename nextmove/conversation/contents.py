@@ -23,9 +23,12 @@ _ERROR_FLAGS = ("isError", "is_error", "tool_call_error")
 _MCP_KEYS = frozenset({"content", "structuredContent", "structured_content", "_meta", "meta", *_ERROR_FLAGS})
 _MCP_KEYS |= {"resultType", "result_type"}
 _MCP_DUMP = re.compile(
-    r'\s*\{\s*"(?:jsonrpc|_?meta|content"\s*:\s*\[|is_?[eE]rror|structured_?[cC]ontent|result_?[tT]ype)'
+    r'\{\s*"(?:jsonrpc|id".{1,48}"jsonrpc|result".{1,16}"content|_?meta|content"\s*:\s*\[|is_?[eE]rror'
+    r"|structured_?[cC]ontent|result_?[tT]ype)"
 )
-_MCP_REPR = re.compile(r"(?:CallToolResult\(|meta=|content=\[).*\bis_?[eE]rror=True", re.DOTALL)
+_MCP_REPR = re.compile(
+    r"(?:CallToolResult\(|meta=|content=\[|\{(?='(?:_?meta|content|is_?[eE]))).*\bis_?[eE]rror(?:=|': )True", re.DOTALL
+)
 MCP_STARTS = frozenset("{Cmc")
 _ENCODER = json.JSONEncoder(
     ensure_ascii=False, check_circular=False, sort_keys=True, separators=(",", ":"), default=str
@@ -95,19 +98,22 @@ def _is_part(part: Any) -> bool:
 
 def _mcp_result(value: Any) -> dict[str, Any] | None:
     value = value.get("result") if isinstance(value, dict) and "jsonrpc" in value else value
-    if not isinstance(value, dict) or not _MCP_KEYS.issuperset(value):
+    if not isinstance(value, dict):
         return None
     blocks = value.get("content")
+    has_flag = not value.keys().isdisjoint(_ERROR_FLAGS)
+    if not (_MCP_KEYS.issuperset(value) or (blocks and has_flag)):  # clients add keys of their own
+        return None
     is_marked = isinstance(blocks, list) and (len(value) > 1 or any(map(_is_part, blocks)))
     return value if is_marked and all(first(block, "type") for block in blocks or ()) else None
 
 
 def _may_be_dumped(text: str) -> bool:
-    return bool((_MCP_DUMP if text[0] == "{" else _MCP_REPR).match(text))
+    return bool(_MCP_DUMP.match(text) or _MCP_REPR.match(text))
 
 
 @lru_cache(256)  # each state has the results of all the calls before
 def _undumped(text: str) -> str:
-    if text[0] != "{":
+    if not _MCP_DUMP.match(text):
         return f"Error: {text}"
     return text if (result := _mcp_result(unpacked(text))) is None else result_text(result, Counter())

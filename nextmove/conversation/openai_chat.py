@@ -15,6 +15,7 @@ _OWN_ROLES = frozenset({*_KINDS, "tool", "function"})
 _LONGEST_CACHED, _LONGEST_OPENING = 1000, 200
 # Other dialects keep their calls here. Reading past these keys would turn every call into a reply.
 _FOREIGN_KEYS = frozenset({"parts", "toolCalls", "toolInvocations", "tool_call", "function_calls", "functionCall"})
+DUMPED_BLOCKS = ('[{"text"', '[{"toolUse"', '[{"toolResult"', '[{"reasoningContent"')  # Bedrock's, as JSON text
 UNMATCHED = "tool results skipped because they match no call"
 _SEARCHED = 128  # unanswered calls that a result is matched against, so that reading stays linear
 
@@ -33,7 +34,9 @@ def are_plain(messages: Any) -> bool:
             if (calls := message.get("tool_calls")) and "function" not in calls[0]:
                 return False
             if (text := message.get("content")) is not None and (
-                type(text) is not str or ("<" in text and "<tool" in text) or (text[:1] == "[" and may_be_calls(text))
+                type(text) is not str
+                or ("<" in text and "<tool" in text)
+                or (text[:1] == "[" and (may_be_calls(text) or text.startswith(DUMPED_BLOCKS)))
             ):
                 return False
     except (TypeError, LookupError):

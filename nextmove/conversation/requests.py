@@ -143,7 +143,7 @@ def _history(request: dict[str, Any]) -> Any:
             [*map(message_in, messages)] if isinstance(messages, list) and str in map(type, messages[:1]) else messages
         )
     lists = (unpacked(request[key]) for key in _LOGGED_KEYS if key in request)
-    text = first(request, "input", "prompt")
+    text = first(request, "input", "prompt", "contents")
     empty = next((request[key] for key in ("traj", "conversations") if request.get(key) == []), None)  # a crashed run
     return next(filter(_holds_messages, lists), text if isinstance(text, str) else empty)
 

@@ -230,7 +230,8 @@ class Pass:
         if arrivals and (spans := bundle.spans):
             with well_formed("the trace", "as spans"):
                 arrivals = stitched(arrivals)
-                note_lost_calls(tool_runs(spans), (each.segment for each in arrivals), notes)
+                listed = {tool.name for each in arrivals for tool in each.segment.tools}
+                note_lost_calls(tool_runs(spans, listed), (each.segment for each in arrivals), notes)
         kept = []
         for arrival in arrivals:
             segment = arrival.segment

@@ -122,7 +122,8 @@ def test_a_tool_that_ran_without_a_call_is_named(tmp_path):
     prose = {"role": "assistant", "content": "Action: weather", "actions": [{"do": "weather"}]}
     logs = Pass([write(tmp_path / "log.jsonl", trace(([ASK], prose), ("Oslo", "cold")))])
     assert len([*logs]) == 1
-    [note] = logs.notes
+    note, unread = logs.notes
+    assert "`actions` is not read" in unread.what
     assert (note.what.startswith(LOST), note.first) == (True, f"weather in {tmp_path}/log.jsonl, line 1")
     one = CALLING | {"tool_calls": CALLS[:1]}
     assert read(trace(([ASK], one), ("Oslo", "cold"), ("Rome", "warm")))[1][LOST] == 1
@@ -131,6 +132,7 @@ def test_a_tool_that_ran_without_a_call_is_named(tmp_path):
 def test_a_response_that_stops_for_a_call_that_is_not_read():
     response = {"choices": [{"finish_reason": "tool_calls", "message": {"role": "assistant", "invocations": CALLS}}]}
     assert [*read({"messages": [ASK], "response": response})[1]] == [
+        "messages whose `invocations` is not read",
         "responses that say they stopped to call a tool, though no call was read in them"
     ]
 
@@ -315,6 +317,11 @@ def test_agnos_messages_as_python_prints_them():
             'See\n{"type":"resource_link","uri":"u"}',
         ),
         ({"content": [*mcp("See")["content"], {"type": "image", "data": "AAAA"}]}, "See"),
+        ({"content": json.dumps({"id": 1, "jsonrpc": "2.0", "result": mcp("No.") | {"isError": True}})}, "Error: No."),
+        ({"content": json.dumps(mcp("No.") | {"data": None, "is_error": True})}, "Error: No."),
+        ({"content": "{'content': [], 'isError': True}"}, "Error: {'content': [], 'isError': True}"),
+        ({"content": {"content": [], "data": 1, "is_error": False}}, '{"content":[],"data":1,"is_error":false}'),
+        ({"content": '[{"text": "a page"}]'}, '[{"text": "a page"}]'),
         ({"content": '{"content": ["a page"]}'}, '{"content": ["a page"]}'),
     ],
 )
@@ -352,3 +359,86 @@ def test_an_export_as_csv_and_a_rollout_in_zstandard(tmp_path):
     (folder := tmp_path / "sessions").mkdir()
     (folder / "rollout.jsonl.zst").write_bytes(zstd.compress((FAULTS / "codex_ordinal.jsonl").read_bytes()))
     assert read(folder) == read(FAULTS / "codex_ordinal.jsonl")
+
+
+@pytest.mark.parametrize(
+    "span",
+    [
+        {"name": "tool.weather"},
+        {"name": "execute_tool weather"},
+        {"name": "step", "metadata": {"attributes": {"tool.name": "weather"}}},
+        {"name": "weather"},
+    ],
+)
+def test_a_tool_in_a_plain_span_is_missed_too(span):
+    logged = trace(({"messages": [ASK], "tools": [{"name": "weather"}]}, DONE), ("Oslo", "cold"))
+    logged["observations"][-1] |= {"type": "SPAN", **span}
+    assert read(logged)[1] == {LOST: 1}
+
+
+def test_a_lost_call_is_not_hidden_by_one_that_has_no_span():
+    other = CALLING | {"tool_calls": [{"id": "1", "function": {"name": "clock", "arguments": "{}"}}]}
+    assert read(trace(([ASK], other), ("Oslo", "cold")))[1] == {LOST: 1}
+
+
+@pytest.mark.parametrize(
+    ("message", "key"),
+    [
+        ({"contents": [{"type": "function_call", "name": "weather"}]}, "contents"),
+        ({"additional_kwargs": {}, "blocks": [{"block_type": "text", "text": "Cold."}]}, "blocks"),
+        ({"content": "Looking.", "tool_uses": [{"name": "weather"}]}, "tool_uses"),
+        ({"content": "Cold.", "annotations": [{"url": "u"}]}, None),
+        ({"content": None, "reasoning_details": [{"text": "Hm."}]}, None),
+    ],
+)
+def test_text_or_calls_under_an_unknown_key_are_named(message, key):
+    notes = read({"messages": [ASK, {"role": "assistant"} | message]})[1]
+    assert [note.split("`")[1] for note in notes] == ([key] if key else [])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_trace_for_each_call_is_one_episode(order):
+    calls = enumerate([([ASK], CALLING), ([ASK, CALLING, *RESULTS], DONE)], 1)
+    runs = [
+        {"id": f"r{n}", "trace_id": f"r{n}", "run_type": "llm", "name": "llm", "start_time": n}
+        | {"inputs": {"messages": asked}, "outputs": answer}
+        for n, (asked, answer) in calls
+    ]
+    assert is_the_weather(*runs[::order])
+
+
+def test_turns_with_no_history_go_on_whatever_their_spans_name():
+    steps = [([ASK], blocks({"type": "text", "text": "Looking."})), ({"messages": []}, CALLING)]
+    assert is_the_weather(trace(*steps, ("Oslo", "cold"), ("Rome", "warm"), ({"messages": []}, DONE)))
+
+
+def test_litellms_session_may_be_a_copy_of_its_trace():
+    records = [each | {"session_id": each["trace_id"]} for each in sample("litellm_payloads.jsonl")]
+    assert read(*records) == read(*sample("litellm_payloads.jsonl"))
+
+
+def test_strands_logs_bedrocks_blocks_as_text():
+    messages = sample("bedrock_converse.json")["messages"]
+    ask, calling, results, done = ({"role": each["role"], "content": json.dumps(each["content"])} for each in messages)
+    steps = [([ask], calling), ([ask, calling, results | {"role": "tool"}], done)]
+    [episode], notes = read(trace(*((given, {"message": output["content"]}) for given, output in steps)))
+    assert (episode.events, notes) == (read({"messages": messages})[0][0].events, {})
+
+
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("codex_ordinal.jsonl", {"timestamp": "2026-09-01T10:00:04Z", "type": "later", "payload": [1], "more": 1}),
+        ("claude_code_queued.jsonl", {"type": "file-history-delta", "messageId": "m"}),
+    ],
+)
+def test_a_new_kind_of_row_is_passed_over(tmp_path, name, row):
+    first, *rest = sample(name)
+    assert read(write(tmp_path / name, first, row, *rest)) == read(FAULTS / name)
+
+
+@pytest.mark.parametrize("contents", ["Oslo?", [{"parts": [{"text": "Oslo?"}]}]])
+def test_geminis_first_request_needs_no_role(contents):
+    answer = {"role": "model", "parts": [{"functionCall": {"name": "weather", "args": {}}}]}
+    [episode], _ = read({"request": {"contents": contents}, "response": {"candidates": [{"content": answer}]}})
+    assert episode.events == (Event("user", "Oslo?"), Event("call", "", "weather", "{}"))

@@ -4,6 +4,8 @@ from typing import Any
 
 from nextmove.conversation.contents import as_text
 from nextmove.conversation.dialects.chat import Chat, Dialect, Message
+from nextmove.conversation.json_values import unpacked
+from nextmove.conversation.openai_chat import DUMPED_BLOCKS
 
 _UNSEEN = ("reasoningContent", "cachePoint")
 _MEDIA = ("image", "document", "video", "audio")
@@ -11,19 +13,25 @@ _BLOCKS = frozenset({"text", "toolUse", "toolResult", "guardContent", "citations
 
 
 def _speaks(message: Message) -> bool:
-    blocks = message.get("content")
-    return (
-        isinstance(blocks, list)
-        and "role" in message
-        and all(isinstance(block, dict) and "type" not in block for block in blocks)
-        and message["role"] in ("user", "assistant", "system")
-        and any(not _BLOCKS.isdisjoint(block) for block in blocks)
-    )
+    blocks, role = _blocks(message), message.get("role")
+    if not (isinstance(blocks, list) and all(isinstance(block, dict) and "type" not in block for block in blocks)):
+        return False
+    marks = {"toolResult"} if role == "tool" else _BLOCKS
+    return role in ("user", "assistant", "system", "tool") and any(not marks.isdisjoint(block) for block in blocks)
+
+
+def _blocks(message: Message) -> Any:
+    """Strands' telemetry has them as JSON text. Other JSON that someone wrote has more keys."""
+    content = message.get("content")
+    if not (isinstance(content, str) and content.startswith(DUMPED_BLOCKS)):
+        return content
+    blocks = unpacked(content)
+    return blocks if all(isinstance(block, dict) and len(block) == 1 for block in blocks) else content
 
 
 def _translate(message: Message, chat: Chat) -> None:
     chat.begin(message["role"])
-    for block in message["content"]:
+    for block in _blocks(message):
         if call := block.get("toolUse"):
             chat.call(call.get("toolUseId"), call["name"], call.get("input"))
         elif result := block.get("toolResult"):

@@ -15,7 +15,7 @@ _OTHERS_KEYS = frozenset({"role", "messages", "data", "payload", "traceId"})
 def _speaks(row: Message) -> bool:
     if not isinstance(row.get("type"), str) or row["type"] in ("human", "ai", "tool"):
         return False
-    in_session = "sessionId" in row or ("uuid" in row and "session_id" in row)
+    in_session = "sessionId" in row or "messageId" in row or ("uuid" in row and "session_id" in row)
     return (
         not _ROW_KEYS.isdisjoint(row)
         or (in_session and _OTHERS_KEYS.isdisjoint(row))

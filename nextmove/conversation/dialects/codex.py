@@ -18,8 +18,7 @@ def _speaks(row: Message) -> bool:
     """Each release brings new kinds of row. The first releases wrote bare items, among rows of their own."""
     if "payload" not in row:
         return row.get("record_type") == "state" or row.keys() - {"git"} == {"id", "timestamp", "instructions"}
-    is_row = "timestamp" in row and "type" in row and ("ordinal" in row or len(row) == 3)
-    return (row.get("type") in _KINDS and isinstance(row["payload"], dict)) or is_row
+    return (row.get("type") in _KINDS and isinstance(row["payload"], dict)) or ("timestamp" in row and "type" in row)
 
 
 def _translate(row: Message, chat: Chat) -> None:

@@ -12,11 +12,13 @@ def _speaks(message: Message) -> bool:
     untyped = isinstance(parts, list) and all(
         "type" not in part and "part_kind" not in part for part in parts_of(parts)
     )
-    return untyped and bool(parts) and message.get("role") in ("user", "model", "function", "tool")
+    is_said = message.get("role") in ("user", "model", "function", "tool")
+    is_first = untyped and len(message) == 1 and all(first(part, "text") for part in parts or ())  # it needs no role
+    return untyped and bool(parts) and (is_said or is_first)
 
 
 def _translate(message: Message, chat: Chat) -> None:
-    chat.begin("assistant" if message["role"] == "model" else "user")
+    chat.begin("assistant" if message.get("role") == "model" else "user")
     for part in parts_of(message["parts"]):
         if call := first(part, "functionCall", "function_call"):
             chat.call(call.get("id"), call["name"], call.get("args"))

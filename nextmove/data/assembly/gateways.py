@@ -15,7 +15,7 @@ def calls_logged(record: dict[str, Any]) -> list[Transcript] | None:
     """None unless the record is a gateway's. One that is no chat, such as an embedding, gives no transcript."""
     if record.get("schemaType") == "ModelInvocationLog":
         return _bedrock(record)
-    if "call_type" in record and "startTime" in record and "messages" in record:
+    if "call_type" in record and "messages" in record and not record.keys().isdisjoint({"startTime", "response"}):
         return _litellm(record)
     return None
 
@@ -31,7 +31,7 @@ def _bedrock(record: dict[str, Any]) -> list[Transcript]:
 
 
 def _litellm(record: dict[str, Any]) -> list[Transcript]:
-    """`trace_id` is new for each request, and so is the `session_id` of a spend log, unless the client sets them."""
+    """`trace_id` is new for each request unless the client sets it, and `session_id` may be a copy of it."""
     if "embedding" in str(record["call_type"]):
         return []
     sent, messages = unpacked(record.get("proxy_server_request")), unpacked(record["messages"])
@@ -44,7 +44,8 @@ def _litellm(record: dict[str, Any]) -> list[Transcript]:
     own = unpacked(first(unpacked(record.get("metadata")), "requester_metadata")) or record.get("metadata")
     pair = kept | {"request": request, "response": unpacked(record.get("response")) or None, "usage": counts}
     pair |= {"metadata": {key: first(own, key) for key in (*SESSION_KEYS, "task_id", "reward") if key != "trace_id"}}
-    transcripts = _pair(pair | ({} if "spend" in record else {"session_id": record.get("session_id")}))
+    is_copy = "spend" in record or record.get("session_id") == record.get("trace_id")
+    transcripts = _pair(pair | ({} if is_copy else {"session_id": record.get("session_id")}))
     for transcript in transcripts:
         transcript.aliases += [name_in(record, key) for key in ("trace_id", "session_id", "request_id")]
     return transcripts

@@ -17,6 +17,7 @@ from nextmove.conversation.tools import merged_tools, parse_tools
 from nextmove.conversation.transcripts import Transcript
 from nextmove.data.assembly.outcomes import reward_of
 from nextmove.data.assembly.tool_spans import ToolRun
+from nextmove.data.assembly.unread import unread_keys
 from nextmove.data.episodes import FINISHING_TOOLS
 from nextmove.errors import NextmoveError
 
@@ -123,7 +124,8 @@ class SegmentReader:
 
     def _read(self, about: Transcript, origin: Origin, size: int) -> Arrival:
         skipped, name = Counter[str](), None if about.format else self._name
-        chat, dialect = translate(request_messages(about.messages), skipped, name)
+        chat, dialect = translate(history := request_messages(about.messages), skipped, name)
+        skipped.update(unread_keys(history))
         messages, asked, answer, responder = chat.messages, len(chat.messages), chat, None
         if about.response is not None:
             response = read_response(about)
@@ -131,6 +133,7 @@ class SegmentReader:
                 skipped[_UNREAD] += 1
             elif response:
                 answer, responder = translate(response, skipped, name)
+                skipped.update(unread_keys(response))
                 # A graph gives back its whole state.
                 repeats = messages and _alike(messages[0], answer.messages[:1]) and len(answer.messages) > asked
                 messages = answer.messages if repeats else messages + answer.messages

@@ -26,6 +26,8 @@ START_KEYS = ("start_time", "startTime", "startTimeUnixNano", "start_time_unix_n
 _END_KEYS = ("end_time", "endTime", "endTimeUnixNano", "end_time_unix_nano", "ended_at")
 _USAGE = re.compile(r"(?:gen_ai\.usage|llm\.token_count|ai\.usage)\.(.+)")
 MODEL_KEYS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
+TOOL_NAME_KEYS = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+_TOOL_SPAN = re.compile(r"(execute_tool |tool[.:]|tool_call[.: ])\s*\w", re.IGNORECASE)
 _KIND_KEYS = (
     "gen_ai.operation.name",
     "openinference.span.kind",
@@ -84,13 +86,15 @@ def span_of(row: dict[str, Any]) -> Span:
     kinds = [*map(attributes.get, _KIND_KEYS), first(details, "type"), first(data, "type", "run_type", "span_kind")]
     status = first(row.get("status"), "code", "status_code") or first(row, "status_code", "level")
     given, output = _shown(data, attributes)
-    kind = next((_KINDS[name] for kind in kinds if (name := str(kind).lower()) in _KINDS), "")
-    is_tool = "gen_ai.tool.name" in attributes or (first(data, "run_type") is None and tool_message(output))
+    kind = next((_KINDS[word] for kind in kinds if (word := str(kind).lower()) in _KINDS), "")
+    name = name_in(data, "name") or name_in(details, "name")
+    is_tool = first(attributes, *TOOL_NAME_KEYS) or _TOOL_SPAN.match(name)
+    is_tool = is_tool or (first(data, "run_type") is None and tool_message(output))
     return Span(
         name_in(attributes, "mlflow.traceRequestId") or trace_of(row),
         name_in(row, *SPAN_KEYS) or name_in(row.get("context"), "span_id", "spanId") or name_in(row, "id", "run_id"),
         name_in(row, *_PARENT_KEYS) or str((row.get("span_parents") or [""])[0]),
-        name_in(data, "name") or name_in(details, "name"),
+        name,
         start_of(first(row, *START_KEYS) or first(unpacked(row.get("metrics")), "start") or row.get("created")),
         kind or ("tool" if is_tool else ""),
         attributes,

@@ -50,7 +50,7 @@ def _is_lossy(earlier: Arrival, later: Arrival, new: list[Message]) -> bool:
     answer = earlier.messages[earlier.asked :]
     if not answer or not old.keys or old.keys[-1] in segment.keys[: segment.asked]:
         return False
-    if segment.about.is_piece:
+    if segment.about.is_piece or not _history(later):
         return True
     if not (calls := _calls(answer)):
         echo = next((each for each in new if each["role"] == "assistant"), None)

@@ -20,13 +20,18 @@ _MOST_STEPS = 200_000
 
 
 def note_lost_calls(runs: Iterable[ToolRun], segments: Iterable[Segment], notes: Notes) -> None:
-    """By their number, as a span's name need not be the tool's. Like runs count once, as tracers may repeat them."""
+    """By their number, as a span's name need not be the tool's, or where both name and arguments are no call's.
+
+    Like runs count once, as tracers may repeat them.
+    """
     calls = {(event.tool, event.arguments) for each in segments for event in each.events if event.kind == "call"}
     distinct = [*{(run.name, run.arguments): run for run in runs}.values()]
-    if (lost := len(distinct) - len(calls)) > 0:
-        unread = (run for run in distinct if not any(tool in run.name for tool, _ in calls))
-        unlike = (run for run in distinct if not any(given == run.arguments for _, given in calls))
-        first = next(unread, None) or next(unlike, distinct[-1])
+    names, given = {tool for tool, _ in calls}, {arguments for _, arguments in calls}
+    unnamed = [run for run in distinct if not any(tool in run.name for tool in names)]
+    unlike = [run for run in distinct if run.arguments not in given]
+    strangers = [run for run in unnamed if run.arguments not in given and run.arguments != "{}"]
+    if (lost := max(len(distinct) - len(calls), len(strangers))) > 0:
+        first = (strangers or unnamed or unlike or distinct[-1:])[0]
         notes.add(_LOST_CALLS, f"{first.name} in {first.where}", lost)
 
 

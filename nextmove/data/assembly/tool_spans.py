@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 from nextmove.conversation.json_values import first, name_in, unpacked
 from nextmove.conversation.openai_chat import arguments_text
-from nextmove.data.assembly.spans import Span, tool_message
+from nextmove.data.assembly.spans import TOOL_NAME_KEYS, Span, tool_message
 
 _CALL_IDS = ("gen_ai.tool.call.id", "tool_call.id", "tool.id", "ai.toolCall.id")
-_NAMES = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name")
 _ARGUMENTS = ("gen_ai.tool.call.arguments", "ai.toolCall.args", "input.value")
 _RESULTS = ("gen_ai.tool.call.result", "ai.toolCall.result", "output.value", "gcp.vertex.agent.tool_response")
 
@@ -30,7 +29,7 @@ def run_of(span: Span) -> ToolRun:
         result = wrapper["output"]
     result = message.get("content", result)
     return ToolRun(
-        name_in(span.attributes, *_NAMES) or span.name,
+        name_in(span.attributes, *TOOL_NAME_KEYS) or span.name,
         arguments_text(given),
         first(span.attributes, *_CALL_IDS) or message.get("tool_call_id"),
         span.error if result is None else result,

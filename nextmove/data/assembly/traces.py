@@ -1,6 +1,6 @@
 """The spans of one trace as calls to a model: each once, in order, and with the agent that made it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -27,6 +27,7 @@ _NO_CALL = (
 _CONVERSATION = "gen_ai.conversation.id"
 _SESSIONS = (_CONVERSATION, "session.id", "langfuse.session.id", "thread_id", "session_id")
 _TURN_IN_PIECES = "claude.assistant.turn"  # LangSmith's span for each block of a turn of the Claude Agent SDK
+_LONE = "calls traced alone"  # as their agent, so that they are joined only with one another
 HIDDEN = "__REDACTED__"
 _MOST_ANCESTORS = 1000
 
@@ -61,6 +62,8 @@ def calls_in(parts: Sequence[Span], name: str | None, note: Note, where: str) ->
     conversations = {name_in(span.attributes, _CONVERSATION) for span in spans.values()} - {""}
     chosen = [key for key in calls if key not in outer]
     results = _results(spans, set(chosen))
+    # A traced client that runs outside any other span starts a trace for each call, which then names no conversation.
+    is_lone = len(chosen) == 1 and all(key in calls for key in spans if key)
     for key in chosen:
         span, call, lineage = spans[key], calls[key], [spans[key], *ancestors[key]]
         session = next(filter(None, (name_in(each.attributes, *_SESSIONS) for each in lineage)), "")
@@ -73,6 +76,8 @@ def calls_in(parts: Sequence[Span], name: str | None, note: Note, where: str) ->
             call.system = next(filter(None, (found.system for found, _ in _found(agent))), None)
         call.session, call.aliases = session or span.trace, [span.trace]
         call.id = span.trace if span.container != "spans" else call.session
+        if is_lone and not session:
+            call.session, call.agent = "", _LONE
         call.is_call, call.is_held = True, call.is_held or session in conversations
         call.task, call.reward, call.results = name_in(trace, "task_id", "metadata.task_id"), reward, results[key]
         call.receipt, call.within = span.receipt, next((each.id for each in lineage if each.kind == "tool"), "")
@@ -81,9 +86,12 @@ def calls_in(parts: Sequence[Span], name: str | None, note: Note, where: str) ->
         yield call
 
 
-def tool_runs(parts: Sequence[Span]) -> list[ToolRun]:
-    """In order. A tool's span within another's is a second tracer's, or the tool's own doing."""
-    tools = {span.id: span for span in parts if span.kind == "tool"}
+def tool_runs(parts: Sequence[Span], listed: Container[str]) -> list[ToolRun]:
+    """In order. A plain span counts if it has the name of a `listed` tool.
+
+    A tool's span within another's is a second tracer's, or the tool's own doing.
+    """
+    tools = {span.id: span for span in parts if span.kind == "tool" or (not span.kind and span.name in listed)}
     return [run_of(span) for span in sorted(tools.values(), key=lambda span: span.start) if span.parent not in tools]
 
 
