@@ -3,11 +3,11 @@
 import csv
 import json
 
+import pyarrow as pa
 import pytest
 
 from nextmove.conversation.events import Event
 from nextmove.conversation.states import read_state
-from nextmove.data.files.texts import zstd
 from nextmove.data.reading import Pass
 from nextmove.labelled.rows import separate
 from tests.data.test_faults import FAULTS
@@ -133,7 +133,7 @@ def test_a_response_that_stops_for_a_call_that_is_not_read():
     response = {"choices": [{"finish_reason": "tool_calls", "message": {"role": "assistant", "invocations": CALLS}}]}
     assert [*read({"messages": [ASK], "response": response})[1]] == [
         "messages whose `invocations` is not read",
-        "responses that say they stopped to call a tool, though no call was read in them"
+        "responses that say they stopped to call a tool, though no call was read in them",
     ]
 
 
@@ -357,7 +357,7 @@ def test_an_export_as_csv_and_a_rollout_in_zstandard(tmp_path):
     (tmp_path / "rows.csv").write_text("text,intent,messages\nHi,greet,1\nBye,leave,2\n")
     assert len(separate([tmp_path / "rows.csv"])[1][0].rows) == 2
     (folder := tmp_path / "sessions").mkdir()
-    (folder / "rollout.jsonl.zst").write_bytes(zstd.compress((FAULTS / "codex_ordinal.jsonl").read_bytes()))
+    (folder / "rollout.jsonl.zst").write_bytes(pa.compress((FAULTS / "codex_ordinal.jsonl").read_bytes(), "zstd", True))
     assert read(folder) == read(FAULTS / "codex_ordinal.jsonl")
 
 
