@@ -1,6 +1,7 @@
 """What the proxy adds to a forwarded request and to a streamed chunk, and whether its memory grows."""
 
 import asyncio
+import logging
 import socket
 import subprocess
 import time
@@ -8,22 +9,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 import numpy as np
 import psutil
 
-from nextmove.bench.paced import Agents, mock_llm
+from nextmove.bench.paced import KEY, Agents, mock_llm
 from nextmove.bench.workload import model_and_logs, sample_episodes
 from nextmove.data.episodes import Episode
 from nextmove.errors import NextmoveError
+from nextmove.gate.policy import Policy
+from nextmove.model.folder import read_manifest
 from nextmove.serve.launch import running_proxy
 from nextmove.serve.proxy.headers import SWITCH
 from nextmove.tables import print_table
 
+logger = logging.getLogger("nextmove")
+
 _ARMS = {"direct": "No proxy", "gate_off": "nextmove, gate off", "gate_on": "nextmove", "beside": "The other proxy"}
 _START_SECONDS, _WARMING_REQUESTS, _HASTY_AGENTS, _READINGS = 300, 16, 4, 5
+_LAST_BYTES = 1000
+_TAU = 0.9  # for a model without thresholds, which would forward every request unread
 
 
 @dataclass(frozen=True)
@@ -31,7 +38,7 @@ class Plan:
     agents: int
     seconds: float  # of each arm
     requests: int  # over which memory is read
-    beside: Sequence[str] = ()  # another proxy's command, with {port} and {upstream} in it
+    beside: Sequence[str] = ()  # another proxy's command, with {port}, {upstream} and {key} in it
 
 
 def measure_overhead(folder: Path | None, paths: Sequence[Path], plan: Plan) -> dict[str, Any]:
@@ -64,7 +71,8 @@ async def _measure(folder: Path, episodes: list[Episode], plan: Plan) -> dict[st
         if plan.beside:  # before the long arms, which a wrong command would waste
             with _other_proxy(plan.beside, upstream) as (process, url):
                 arms["beside"] = await _arm(Agents(episodes, url), process, plan)
-        with running_proxy(folder, "--upstream", upstream) as proxy:
+        tau = ("--tau", _TAU) if Policy.stored(read_manifest(folder).gate, {}).idle else ()
+        with running_proxy(folder, "--upstream", upstream, *tau) as proxy:
             process, url = psutil.Process(proxy.process.pid), f"{proxy.url}/v1"
             arms["gate_off"] = await _arm(Agents(episodes, url, {SWITCH: "off"}), process, plan)
             arms["gate_on"] = await _arm(agents := Agents(episodes, url), process, plan)
@@ -72,6 +80,8 @@ async def _measure(folder: Path, episodes: list[Episode], plan: Plan) -> dict[st
             for reading in range(1, _READINGS + 1) if batch else ():
                 await agents.hasty(_HASTY_AGENTS, batch)
                 memory[reading * batch] = process.memory_info().rss / 1e6
+    if not arms["gate_on"]["inserted"]:
+        logger.warning("No turn was inserted. If MODEL does not know the tools of LOGS, the gate's time is left out.")
     added = {kind: arms["gate_on"][f"{kind}_ms"] - arms["direct"][f"{kind}_ms"] for kind in ("request", "chunk")}
     return {"arms": arms, "added_ms": added, "memory_mb": memory}
 
@@ -97,14 +107,18 @@ def _cpu_seconds(process: psutil.Process | None) -> float:
 def _other_proxy(command: Sequence[str], upstream: str) -> Iterator[tuple[psutil.Process, str]]:
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    words = [word.replace("{port}", str(port)).replace("{upstream}", upstream) for word in command]
-    with ExitStack() as stack:
-        child = stack.enter_context(subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+    words = [
+        word.replace("{port}", str(port)).replace("{upstream}", upstream).replace("{key}", KEY) for word in command
+    ]
+    with TemporaryFile() as log, ExitStack() as stack:
+        child = stack.enter_context(subprocess.Popen(words, stdout=log, stderr=log))
         stack.callback(child.terminate)
         deadline = time.monotonic() + _START_SECONDS
         while not _is_listening(port):
             if child.poll() is not None or time.monotonic() > deadline:
-                raise NextmoveError("The --beside command never listened on its port. Run it alone to see why.")
+                log.seek(0)
+                said = log.read()[-_LAST_BYTES:].decode(errors="replace").strip()
+                raise NextmoveError(f"The --beside command never listened on its port. Its last words:\n{said}")
             time.sleep(0.2)
         yield psutil.Process(child.pid), f"http://127.0.0.1:{port}/v1"
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import secrets
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
@@ -21,6 +22,7 @@ from nextmove.errors import NextmoveError
 from nextmove.serve.proxy.headers import ANSWERED_BY
 
 CHUNKS, CHUNK_SECONDS, PAUSE_SECONDS = 20, 0.025, 1.5  # so a turn takes two seconds in all
+KEY = f"sk-{secrets.token_hex(32)}"  # that the agents send. LiteLLM does not start without a strong one
 _HASTY = "hasty"  # the `user` whose replies do not wait
 
 
@@ -66,7 +68,7 @@ class Agents:
 
     def __init__(self, episodes: Sequence[Episode], base_url: str, headers: dict[str, str] | None = None) -> None:
         self._url = f"{base_url}/chat/completions"
-        self._headers = {"authorization": "Bearer mock", "content-type": "application/json"} | (headers or {})
+        self._headers = {"authorization": f"Bearer {KEY}", "content-type": "application/json"} | (headers or {})
         self._episodes = ((lap, episode) for lap in count() for episode in episodes)
 
     async def paced(self, agents: int, seconds: float) -> Timings:

@@ -16,7 +16,7 @@ def add(commands: Commands) -> None:
     add("--seconds", type=flags.between(float, 0.5, 3600), default=30, help="of each arm (default: 30)")
     about = "over which memory is read (default: 10000)"
     add("--requests", metavar="N", type=flags.between(int, 0, 10**7), default=10_000, help=about)
-    about = "also time the proxy that this starts, with {port} and {upstream} filled in"
+    about = "also time the proxy that this starts, with {port}, {upstream} and the agents' {key} filled in"
     add("--beside", metavar="COMMAND", type=shlex.split, default=(), help=about)
 
 
