@@ -65,7 +65,7 @@ def names():
 def flags(*command):
     text = printed(*command, "--help")
     found = {" ".join(command): sorted({*re.findall(r"--[a-z][a-z-]*", text.partition("\n\n")[0])})}
-    for inner in re.findall(r"^    ([a-z]+)\b", text, re.MULTILINE):
+    for inner in re.findall(r"^    ([a-z][a-z-]*)", text, re.MULTILINE):
         found |= flags(*command, inner)
     return found
 

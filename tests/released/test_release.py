@@ -37,7 +37,7 @@ def then(unpacked):
 def now(unpacked):
     environment = os.environ | {"NEXTMOVE_NLI": str(unpacked / "nli")}
     done = subprocess.run([sys.executable, HERE / "observe.py", unpacked], env=environment, capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
+    assert done.returncode == 0 and b"cannot be had" not in done.stderr, done.stderr.decode()
     return json.loads(done.stdout)
 
 
