@@ -84,8 +84,8 @@ def train(sources: Sources, out: Path, settings: Settings) -> Manifest | None:
             read_logs(paths if are_paths(sources) else sources, settings.tools, settings.options)
         )
         require_tasks(len(logs.tasks), paths)
-        place = staged(out) if accelerator.is_main_process else TemporaryDirectory(prefix="nextmove-")
-        folder = Path(stack.enter_context(place))
+        enter = stack.enter_context
+        folder = enter(staged(out)) if accelerator.is_main_process else Path(enter(TemporaryDirectory("", "nextmove-")))
         old = old or _base_to_start_from(logs, settings)
         manifest = _train_on_logs(logs, lessons, old, folder, out, settings, accelerator)
     accelerator.end_training()

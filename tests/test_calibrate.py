@@ -72,6 +72,7 @@ def test_it_repairs_both_temperatures_and_leaves_out_training_tasks(own_folder, 
     )
 
 
+@pytest.mark.slow
 def test_a_miss_is_stated_and_under_strict_changes_nothing(own_folder, new_log):
     before = contents(own_folder)
     strict = run_command("calibrate", own_folder, new_log, "--max-brier", 0, "--strict")

@@ -15,6 +15,8 @@ from nextmove.model.questions import agent_questions
 from nextmove.training.distractors import strangers
 from tests.conftest import run_command
 
+pytestmark = pytest.mark.slow
+
 UNSEEN = {
     "name_bird": ("Identify a bird from its description.", "What bird has a red breast and sings at night?"),
     "count_calories": ("Count the calories in a meal.", "How many calories are in a bowl of ramen?"),

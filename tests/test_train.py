@@ -42,6 +42,7 @@ def test_a_member_learns_nothing_from_its_own_fold():
         assert torch.equal(gradient == 0, torch.eye(FOLDS, dtype=torch.bool))
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_head_whatever_failed_episodes_did(own_folder, folder, log, settings, tmp_path):
     successful = tmp_path / "successful.jsonl"
     successful.write_text("".join(line for line in log.open() if json.loads(line)["reward"]))
@@ -54,6 +55,7 @@ def test_a_seed_gives_the_same_head_whatever_failed_episodes_did(own_folder, fol
     assert (own_folder / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_it_warns_when_counting_does_as_well(tmp_path, settings, caplog):
     def episode(number):
         return {"messages": [{"role": "user", "content": f"Hello {number}"}, {"role": "assistant", "content": "Hi"}]}
@@ -63,6 +65,7 @@ def test_it_warns_when_counting_does_as_well(tmp_path, settings, caplog):
     assert "does not beat counting" in caplog.text
 
 
+@pytest.mark.slow
 def test_tuning_changes_the_top_layer_and_calibrates_on_tasks_that_it_did_not_see(log, folder, settings, tmp_path):
     manifest = train([log], tmp_path / "tuned", replace(settings, tune_encoder=True))
     tuned, frozen = (load_file(each / ENCODER / "model.safetensors") for each in (tmp_path / "tuned", folder))
@@ -71,6 +74,7 @@ def test_tuning_changes_the_top_layer_and_calibrates_on_tasks_that_it_did_not_se
     assert manifest.held_out["tasks"] == pytest.approx(0.4 * manifest.data["tasks"], abs=1)
 
 
+@pytest.mark.slow
 def test_accelerate_launch_with_two_cpu_processes(log, tiny_encoder, tmp_path, decisions, states):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

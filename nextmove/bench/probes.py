@@ -46,5 +46,8 @@ def print_probes(report: Mapping[str, Any]) -> None:
 
 def _passes(probe: Mapping[str, Any], model: Model) -> bool:
     answers = model.ask(probe["state"], probe["questions"])
-    expected = ((answers[name], *each) for name, conditions in probe["expect"].items() for each in conditions.items())
-    return all(_CONDITIONS[condition](answer, value) for answer, condition, value in expected)
+    return all(
+        _CONDITIONS[condition](answers[name], value)
+        for name, conditions in probe["expect"].items()
+        for condition, value in conditions.items()
+    )

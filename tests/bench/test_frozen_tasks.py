@@ -16,6 +16,8 @@ from nextmove.bench.world.stand_ins import IDEAL, StandIn
 from nextmove.bench.world.tasks import CLASSES
 from nextmove.bench.world.world import World
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def training():

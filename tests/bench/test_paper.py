@@ -25,6 +25,8 @@ from nextmove.gate.results import Call
 from tests.conftest import run_command
 from tests.released.bench_keys import lost_keys
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
@@ -137,7 +139,8 @@ def test_only_a_wrong_write_that_cannot_be_undone_counts_as_irreversible(report,
 
 
 def test_the_router_shows_one_tool_and_each_ablation_removes_its_part(plan):
-    lab = Lab(plan)
+    # The done gate acts only where a read comes second to a reply, which is rare.
+    lab = Lab(replace(plan, sizes=QUICK._replace(development_tasks=60)))
 
     def results(**parts):
         return [each.step.result for run in lab.outcomes(Condition("router", **parts)) for each in run.decisions]

@@ -17,6 +17,8 @@ from nextmove.conversation.events import REPLY
 from tests.gate.test_backends import Handler
 from tests.support.scripted import INPUT_TOKENS, OUTPUT_TOKENS, calls, says, scripted_endpoint, shown
 
+pytestmark = pytest.mark.slow
+
 TASKS = 5
 
 

@@ -21,6 +21,8 @@ from tests.conftest import run_command
 from tests.released.bench_keys import lost_keys
 from tests.support.world_tasks import arguments_of, world_of
 
+pytestmark = pytest.mark.slow
+
 TASKS = make_tasks("training", 300)
 
 

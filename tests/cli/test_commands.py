@@ -11,6 +11,8 @@ from nextmove.serve.launch import request_body, running_server
 from tests.conftest import QUESTIONS, run_command
 from tests.released.bench_keys import lost_keys
 
+pytestmark = pytest.mark.slow
+
 
 def test_evaluate_matches_what_a_client_measures(folder, new_log, states, decisions):
     report = json.loads(run_command("evaluate", folder, new_log, "--json").stdout)

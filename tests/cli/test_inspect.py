@@ -192,6 +192,7 @@ def test_tools_override_a_logs_hint_either_way(inspect, tmp_path, logged, given)
     assert episode.tools[0].read_only == shown["read_only"] == (logged if given is None else given)
 
 
+@pytest.mark.slow
 def test_every_command_that_takes_logs_takes_the_same_flags(own_folder, loans, tmp_path, monkeypatch):
     """Each stops where it would start on the episodes, so no model is trained or run."""
 

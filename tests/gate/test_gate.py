@@ -26,6 +26,8 @@ from nextmove.train import train
 from tests.conftest import OPTIONS, QUESTIONS, contents, run_command
 from tests.support.logged import records, reply, user
 
+pytestmark = pytest.mark.slow
+
 LISTED = [
     {
         "name": t.name,
@@ -161,7 +163,7 @@ def test_another_agents_tools_are_beyond_the_thresholds(gated, states, caplog):
 def test_an_edited_threshold_is_refused(gated, tmp_path):
     file = shutil.copytree(gated, tmp_path / "model") / "model.json"
     file.write_text(file.read_text().replace('"write": null', '"write": 0.1'))
-    with pytest.raises(NextmoveError, match="thresholds have been changed"):
+    with pytest.raises(NextmoveError, match="it was edited, and only `nextmove train`"):
         Gate(file.parent, LISTED)
 
 
@@ -190,7 +192,6 @@ def thrifty(tmp_path_factory, folder, new_log, tools):
     return copy
 
 
-@pytest.mark.slow
 def test_a_goal_lowers_the_bill_of_new_tasks_with_reads_alone(thrifty, tmp_path):
     write_synthetic_log(later := tmp_path / "later.jsonl", tasks=12, seed=7)
     gate = evaluate(thrifty, [later], None, "cpu", prices=chosen_prices(input=2, output=10))["gate"]
@@ -199,7 +200,6 @@ def test_a_goal_lowers_the_bill_of_new_tasks_with_reads_alone(thrifty, tmp_path)
     assert (gate["goal"], gate["promised_risk"], gate["wrong_calls"]["irreversible"]) == ("cost", None, 0)
 
 
-@pytest.mark.slow
 def test_a_remote_gate_follows_the_goal(thrifty, states):
     def calls(gate):
         return [(it.tool, it.arguments) if type(it) is Call else type(it) for it in map(gate.decide, states[:30])]

@@ -17,6 +17,7 @@ from nextmove.model.answerers.classifier import Sample
 from nextmove.model.arrays import unit
 from nextmove.model.engine import open_engine
 from nextmove.model.folder import read_manifest
+from nextmove.model.routing import learned_questions
 from nextmove.train import Settings, train
 from tests.conftest import QUESTIONS
 
@@ -99,12 +100,17 @@ def test_a_learned_question_is_known_by_options_and_meaning(ask):
 
 
 @pytest.mark.parametrize(("entailed", "same"), [(-0.1, True), (-3, False)])
-def test_a_reworded_noul_needs_the_judges_word(taught, entailed, same):
+def test_a_reworded_noul_needs_the_judges_word(taught, monkeypatch, entailed, same):
+    monkeypatch.setattr(learned_questions, "_RELATED", 0)  # a random encoder knows no synonyms
+    judged = []
+
     def judge(pairs):
+        judged.extend(pairs)
         return np.array([[entailed, -3, -3, 0]] * len(pairs))
 
     model = nextmove.Model(open_engine(taught, "cpu", judges=lambda: judge))
     assert model.ask("Hi", {"q": ANGRY | {"instructions": "Is the customer mad?"}})["q"]["x_calibrated"] == same
+    assert any("mad" in ours and "angry" in theirs for ours, theirs in judged)
 
 
 def test_a_table_alone_makes_a_model(table, tiny_encoder, tmp_path, capsys):
@@ -120,6 +126,7 @@ def test_rows_leave_the_agents_answers_as_they_were(ask, model):
     assert ask(QUESTIONS) == model.ask(ticket("sales", 0, True, "Di"), QUESTIONS)
 
 
+@pytest.mark.slow
 def test_logs_beside_rows_keep_the_questions_learned_before(taught, ask, table, tmp_path):
     write_synthetic_log(tmp_path / "log.jsonl", tasks=6, seed=2)
     manifest = train([tmp_path / "log.jsonl", table], tmp_path / "more", Settings(device="cpu", start=taught))
@@ -150,12 +157,13 @@ def test_evaluate_and_calibrate(taught, rows, tmp_path, capsys):
     assert changed.learned[1]["temperature"] > 4 * old.learned[1]["temperature"] and changed.name != old.name
 
 
-@pytest.mark.parametrize("most", [100, 5])
+@pytest.mark.parametrize("most", [100, 12])
 def test_held_out_logits_are_those_of_a_fit_without_the_row(monkeypatch, most):
     monkeypatch.setattr(fit, "_MAX_ROWS", most)
-    vectors = unit(np.random.default_rng(0).normal(size=(10, 4)).astype(np.float32))
+    # With or without the row, each term is in enough rows to be stored.
+    vectors = unit(np.random.default_rng(0).normal(size=(24, 4)).astype(np.float32))
     samples = [Sample(vector, np.array([key % 3]), key, False) for key, vector in enumerate(vectors)]
-    labels, others = np.arange(10) % 2, slice(1, None) if most == 100 else slice(2, None, 2)
+    labels, others = np.arange(24) % 2, slice(1, None) if most == 100 else slice(2, None, 2)
     _, logits, answers = fit.fit_classifier([*samples, samples[0]], np.append(labels, 0), 2)
     without, _, _ = fit.fit_classifier(samples[others], labels[others], 2)
     assert answers.tolist() == labels.tolist()

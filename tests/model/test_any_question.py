@@ -183,6 +183,7 @@ print(json.dumps([model.ask(state, {"q": question})["q"] for state, question in 
 """
 
 
+@pytest.mark.slow
 def test_the_real_judge_answers_new_cases_without_torch(real_embed):
     questions = tomllib.loads(Path(__file__).with_name("any_question_held_out.toml").read_text())["question"]
     cases = [(state, question, right) for question in questions for state, right in question.pop("cases")]

@@ -196,6 +196,7 @@ def test_the_gate_takes_it_when_no_model_is_named(base):
     assert isinstance(nextmove.Gate(base, hinted).decide(BERTH), nextmove.Escalate)  # it promises no risk
 
 
+@pytest.mark.slow
 def test_few_tasks_start_from_it(base, tmp_path, monkeypatch):
     monkeypatch.setattr("nextmove.training.handmade.fit._MIN_STEPS", 20)
     write_synthetic_log(log := tmp_path / "log.jsonl", tasks=5, seed=0)
@@ -206,6 +207,7 @@ def test_few_tasks_start_from_it(base, tmp_path, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_the_multilingual_one_reads_portuguese_about_english_tools(private_cache):
     model = nextmove.load(device="cpu", multilingual=True)
     for said, action in [

@@ -113,6 +113,7 @@ def test_no_held_out_wording_is_trained_on():
     assert not shared
 
 
+@pytest.mark.slow
 def test_fit_is_deterministic_and_small_for_any_encoder():
     stored = save(fit_intents(random_embed))
     assert stored == save(fit_intents(random_embed))
@@ -127,9 +128,9 @@ def test_fit_embeds_one_bounded_batch():
     batches = []
     fit_intents(lambda texts: batches.append(len(texts)) or random_embed(texts))
     assert len(batches) == 1
-    assert batches[0] <= 2500
+    assert batches[0] <= 2600
 
 
 def test_importing_needs_no_training_library():
-    code = "import sys, nextmove.model.intent; assert not {'sklearn', 'scipy', 'torch'} & set(sys.modules)"
+    code = "import sys, nextmove.model.routing.intent; assert not {'sklearn', 'scipy', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -20,6 +20,8 @@ from nextmove.serve.body import decompress
 from nextmove.serve.launch import running_server
 from tests.conftest import QUESTIONS, lacking
 
+pytestmark = pytest.mark.slow
+
 JS = Path(__file__).parents[1] / "js"
 ALL_TYPES = QUESTIONS | {"mood": {"type": "score", "instructions": "How happy?", "criteria": ["sad", "calm", "glad"]}}
 

@@ -21,6 +21,8 @@ from nextmove.serve.launch import post, request_body, running_server
 from nextmove.serve.refusals import Overloaded, Refusal
 from tests.conftest import QUESTIONS
 
+pytestmark = pytest.mark.slow
+
 GOOD = request_body("Please renew Emma.", QUESTIONS)
 COMPRESSORS = {"gzip": gzip.compress, "x-gzip": gzip.compress, "zstd": zstd.compress}
 NOUL = {"type": "noul", "instructions": "Fine?"}

@@ -11,7 +11,7 @@ from schemathesis.specs.openapi import checks
 from starlette.testclient import TestClient
 
 import nextmove
-from nextmove.model.questions import MAX_LEVELS, MAX_OPTIONS
+from nextmove.model.questions import FILL_HEADER, MAX_LEVELS, MAX_OPTIONS
 from nextmove.serve import body
 from nextmove.serve.app import create_app
 from nextmove.serve.jev import openai_decisions
@@ -19,6 +19,8 @@ from nextmove.serve.jev import request as wire
 from nextmove.serve.launch import request_body, running_server
 from nextmove.serve.refusals import Overloaded, Refusal
 from tests.conftest import QUESTIONS
+
+pytestmark = pytest.mark.slow
 
 DOCUMENT = json.loads(files("nextmove.serve").joinpath("jev/openapi.json").read_text())
 SCHEMA = schemathesis.openapi.from_dict(DOCUMENT)
@@ -117,7 +119,7 @@ def test_the_gates_fields_are_documented_on_both_routes(server, states):
     question = {"type": "choice", "instructions": QUESTIONS["next"]["instructions"], "choices": choices}
     bodies = [("/v1/systemone", request_body(state, QUESTIONS)) for state in states[:8]]
     bodies.append(("/v1/decisions", json.dumps({"model": "m", "input": "Hi", "questions": [question]})))
-    with httpx.Client(base_url=server.url, headers=HEADERS | {wire.FILL_HEADER: "true"}) as client:
+    with httpx.Client(base_url=server.url, headers=HEADERS | {FILL_HEADER: "true"}) as client:
         for path, content in bodies:
             response = client.post(path, content=content)
             conforms(path, response)

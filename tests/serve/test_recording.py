@@ -77,9 +77,12 @@ def test_a_remote_gate_is_not_recorded_as_it_may_have_made_any_step(serving, cli
 
 def test_the_gate_acts_only_on_a_state_of_a_known_form(client):
     messages = conversation("Ann", card="48213")[:4]
-    foreign = [*messages, {"role": "assistant", "content": [{"toolUse": {"name": "find_member"}}]}]
-    for state, known in ((messages, True), ("Card 48213.", True), (foreign, False), ({"history": messages}, False)):
-        assert ("form of the state" not in ask(client, state)["x_gate"]["reason"]) == known
+    bedrock, foreign = (
+        [*messages, {"role": "assistant", "content": [{key: {"name": "find_member"}}]}] for key in ("toolUse", "invoke")
+    )
+    for state, known in ((messages, True), ("Card 48213.", True), (bedrock, True), ({"history": messages}, False)):
+        assert ("of the state" not in ask(client, state)["x_gate"]["reason"]) == known
+    assert "cannot be read" in ask(client, foreign)["x_gate"]["reason"]
 
 
 def test_the_option_for_replying_is_no_tool_under_any_name(client, path):
@@ -120,6 +123,7 @@ def test_a_fault_in_recording_is_logged_without_its_message(tmp_path, caplog):
     assert "KeyError" in caplog.text and "secret" not in caplog.text
 
 
+@pytest.mark.slow
 def test_a_first_model_is_trained_on_what_the_base_model_recorded(tmp_path, new_log, settings, monkeypatch):
     monkeypatch.setattr("nextmove.training.handmade.fit._MIN_STEPS", 1)
     path, episodes = tmp_path / "asked.jsonl", [each for each in read(new_log) if each.successful]

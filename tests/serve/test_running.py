@@ -29,6 +29,8 @@ from nextmove.serve.launch import request_body, running_server
 from tests.conftest import QUESTIONS, run_command, wait_until
 from tests.released.bench_keys import lost_keys
 
+pytestmark = pytest.mark.slow
+
 STATE = "My secret card is 48213."
 GOOD = request_body(STATE, QUESTIONS)
 HUGE_OPTIONS = 16_000

@@ -52,6 +52,7 @@ def resuming(own_folder, settings):
     return replace(settings, encoder=None, start=own_folder)
 
 
+@pytest.mark.slow
 def test_escalated_steps_teach_a_new_tool_in_place_but_give_no_thresholds(
     own_folder, model, resuming, tmp_path, states, decisions, caplog, capsys
 ):

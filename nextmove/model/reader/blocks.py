@@ -33,7 +33,7 @@ def blocks_of(message: str) -> list[Block]:
 
 
 def _spans(message: str) -> Iterator[tuple[int, int, str | None]]:
-    end, unclosed = 0, set()
+    end, unclosed = 0, set[str]()
     for opener in _OPENER.finditer(message):
         closer = f"</{opener['tag']}>" if opener["tag"] else _CLOSERS[opener[0]]
         if opener.start() < end or closer in unclosed or len(unclosed) > MAX_BLOCKS:
