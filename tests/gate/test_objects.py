@@ -7,6 +7,7 @@ import pytest
 from nextmove import NextmoveError
 from nextmove.conversation.events import Tool
 from nextmove.gate.gate import decider_of
+from nextmove.gate.turns import read_turn
 from tests.support.forecasts import told_gate
 from tests.support.logged import turn, user
 
@@ -49,11 +50,26 @@ def audited(taken):
         GEMINI,
         {"candidates": [{"content": GEMINI}]},
         {"type": "ai", "content": "", "tool_calls": [{"id": "c1", "name": "find", "args": ONE}]},
+        {"id": "c1", "name": "find", "args": ONE, "type": "tool_call"},
+        CHAT["tool_calls"],
+        {"index": 0, "message": CHAT, "finish_reason": "tool_calls"},
+        [{"type": "redacted_thinking", "data": "x"}, BLOCK],
+        [{"text": "One moment."}, *GEMINI["parts"]],
+        [{"text": "One moment."}, {"toolUse": {"toolUseId": "t1", "name": "find", "input": ONE}}],
+        {"type": "tool-call", "toolCallId": "c1", "toolName": "find", "input": ONE},
+        {"part_kind": "tool-call", "tool_name": "find", "args": ONE},
     ],
 )
 def test_record_takes_a_turn_in_any_dialect(taken):
     assert audited(taken) == (1, 0)
     assert audited(json.loads(json.dumps(taken).replace("find", "other"))) == (1, 1)
+
+
+def test_record_takes_the_providers_own_tools_and_a_turn_of_only_thought():
+    search = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {}}
+    found = {"type": "web_search_tool_result", "tool_use_id": "s1", "content": []}
+    assert [entry.event.tool for entry in read_turn([search, found, BLOCK])] == ["web_search", "find"]
+    assert read_turn([REASONING]) == read_turn({"role": "assistant", "content": None})
 
 
 @pytest.mark.parametrize(
