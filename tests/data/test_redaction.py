@@ -1,6 +1,7 @@
 import json
 import re
 import stat
+from urllib.parse import unquote
 
 import pytest
 
@@ -49,6 +50,13 @@ def shape(text):
         "763 North Elm Ave",
         "Hauptstraße 12",
         "12 rue de la Paix",
+        "1600 PENNSYLVANIA AVE",
+        "42 elm st",
+        "NW1 6XE",
+        "K1A 0B1",
+        "4111.1111.1111.1111",
+        "GB29NWBK60161331926819",
+        "DE89 3704 0044 0532 0130 00",
     ],
 )
 def test_what_shows_by_its_shape_keeps_it(secret):
@@ -60,7 +68,12 @@ def test_what_shows_by_its_shape_keeps_it(secret):
 
 @pytest.mark.parametrize(
     "text",
-    ["On 2026-09-01 10:00:05 we sent 3 Desk Lamps for 1234.50, order #W2378156.", "v1.2.3 at 1788256801000", "{broken"],
+    [
+        "On 2026-09-01 10:00:05 we sent 3 Desk Lamps for 1234.50, order #W2378156.",
+        "v1.2.3 at 1788256801000",
+        "{broken",
+        "2 tickets to st. louis, an M2 8GB, and the year ending 2026-03-31",
+    ],
 )
 def test_other_text_stays(text):
     assert REDACTOR.text(text) == text
@@ -80,6 +93,21 @@ def test_a_conversation_has_one_stand_in_for_each_thing():
     assert (profile["items"], profile["address"]["city"]) == (PROFILE["items"], "Leeds")
 
 
+def test_an_address_in_a_url_has_the_stand_in_of_the_address():
+    plain, quoted = REDACTOR.text("ann+2@example.org or /find?mail=ann%2B2%40example.org").split(" or /find?mail=")
+    assert unquote(quoted) == plain != "ann+2@example.org"
+
+
+def test_a_field_is_also_known_by_what_holds_it():
+    card, address = {"number": "9999000011112222", "cvc": "737"}, {"line1": "5 Broadway", "line2": None}
+    kept = {"shipping": {"name": "Express"}, "order": {"number": "70012"}, "poem": {"line1": "So it goes"}}
+    result = {"card": card, "billing_details": {"name": "Kim Novak", "address": address}} | kept
+    other = REDACTOR.text(json.dumps(result))
+    assert not [word for word in ("9999000011112222", "737", "Kim", "Novak", "Broadway") if word in other]
+    assert kept.items() <= json.loads(other).items()
+    assert "4242" not in REDACTOR.text("Visa ending 4242")
+
+
 def test_a_longer_state_starts_as_the_shorter_did():
     events = (Event("user", "Quill here."), *EVENTS[3:])
     whole = REDACTOR.events(events)
@@ -92,7 +120,7 @@ def test_a_turns_arguments_do_not_depend_on_its_results():
     assert REDACTOR.events(turn, joined={1})[1] == turn[1] != REDACTOR.events(turn)[1]
 
 
-@pytest.mark.parametrize("piece", ["a", "1", "1 ", "a@", "Aa ", '"', "a: ", " "])
+@pytest.mark.parametrize("piece", ["a", "1", "1 ", "a@", "Aa ", '"', "a: ", " ", "a%40", "AB12 "])
 def test_long_runs_are_passed_in_one_go(piece):
     text = piece * 20_000
     assert len(REDACTOR.events([EVENTS[0], Event("user", text)])[1].text) == len(text)

@@ -22,6 +22,10 @@ _NUMBER_KEY = re.compile(
     r".*((phone|mobile|fax)(number|no)?|last(four|4)(digits)?|card(number|no)|zip(code)?|post(al)?code)|tel|cv[vc]|ssn"
 )
 _STREET_KEY = re.compile(r"(home|billing|shipping|delivery|mailing|postal)?(street(address)?|address(line)?)[12]?")
+# Keys that say nothing without the key above them.
+_QUALIFIED = {(holder, "number"): "cardnumber" for holder in ("card", "cards", "creditcard", "phone", "phones")}
+_QUALIFIED |= {(f"{kind}address", f"line{n}"): "address" for kind in ("", "billing", "shipping") for n in (1, 2)}
+_PARTY = re.compile(r"(billing|shipping|delivery)(details|address|info)?")
 _PERSONAL_KEY = re.compile(r".*(email|phone).*|dob|(dateof)?birth(date|day)?|age|gender")
 _FIELD = re.compile(r"""(?<![\w ])[ ]{0,40}["']?([A-Za-z][\w ]{1,30})["']? ?[:=] ?["']?([^\n"',{}\[\]]{1,120})""")
 
@@ -37,6 +41,7 @@ _HANDLE = re.compile(r"\b[a-z]{2,30}[._][a-z]{2,30}(?=[._]?\d)")
 _NUMBER = r"\+?\d(?:[ ()-]{0,2}\d){3,18}"
 _CUED_NUMBER = re.compile(
     rf"(?:\b(?:end(?:s|ing) (?:in|with)|last (?:four|4)(?: digits)?|(?:card|phone|mobile|cell)(?: number)?|call me"
+    r"|(?:card|visa|amex) ending|mastercard ending"
     rf"|zip(?: ?code)?|post(?:al)? ?code|ssn|cvv)\b(?: (?:is|are|at|on))?[ :#*]{{1,6}}|[*•x]{{4}}[ -]?)({_NUMBER})",
     re.IGNORECASE,
 )
@@ -89,7 +94,9 @@ def _fields(value: Any) -> Iterator[tuple[str, Any, bool]]:
             is_person = bool(re.fullmatch(rf"({_PEOPLE}|user)s?", key)) or any(
                 _PERSONAL_KEY.fullmatch(name[:_LONGEST]) for name, _ in fields
             )
-            yield from ((name, each, is_person) for name, each in fields)
+            is_person |= bool(_PARTY.fullmatch(key)) and any(_STREET_KEY.fullmatch(name) for name, _ in fields)
+            for name, each in fields:
+                yield _QUALIFIED.get((key, name), name), each, is_person
             waiting += fields if isinstance(item, dict) else ()
 
 
@@ -101,7 +108,7 @@ def _under(key: str, value: Any, is_person: bool) -> Iterator[Secret]:
     elif _ID_KEY.fullmatch(key):
         yield from _names(" ".join(_HANDLE.findall(text)))
     elif _NUMBER_KEY.fullmatch(key):
-        yield from _number(text)
+        yield from _number(text, shortest=3 if key.startswith("cv") else 4)
     elif _STREET_KEY.fullmatch(key) and " " in text and "@" not in text:
         yield Secret("street", text.partition(",")[0] if " " in text.partition(",")[0] else text)
 
@@ -110,6 +117,6 @@ def _names(text: str) -> Iterator[Secret]:
     return (Secret("name", word.lower()) for word in LETTERS.findall(text) if len(word) > 1)
 
 
-def _number(text: str) -> Iterator[Secret]:
-    if 4 <= len(digits := re.sub(r"\D", "", text)) <= 19:
+def _number(text: str, shortest: int = 4) -> Iterator[Secret]:
+    if shortest <= len(digits := re.sub(r"\D", "", text)) <= 19:
         yield Secret("number", digits)
