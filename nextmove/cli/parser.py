@@ -36,7 +36,8 @@ class Parser(argparse.ArgumentParser):
     def _from_environment(self, action: argparse.Action) -> str | None:
         flag = action.option_strings[-1] if action.option_strings else action.dest
         variable = f"NEXTMOVE_{flag.lstrip('-').replace('-', '_').upper()}"
-        if not (value := os.environ.get(variable)):
+        # Kubernetes sets NEXTMOVE_PORT to the address of a service that is named nextmove.
+        if not (value := os.environ.get(variable)) or (flag == "--port" and value.startswith("tcp://")):
             return None
         if not action.option_strings:
             action.default = value

@@ -21,9 +21,15 @@ def test_flags_come_from_the_environment_unless_they_are_given(monkeypatch):
     found = parsed("serve")
     assert (str(found.model), found.port, found.max_queue, found.api_key) == ("my model", 9, 3, "-a=b")
     assert (found.multilingual, found.allow_unauthenticated, found.host) == (False, True, "127.0.0.1")
-    monkeypatch.setenv("NEXTMOVE_PORT", "tcp://service")
+    monkeypatch.setenv("NEXTMOVE_PORT", "no number")
     found = parsed("serve", "other", "--port=7")
     assert (str(found.model), found.port) == ("other", 7)
+
+
+@pytest.mark.parametrize("command", [["serve"], ["proxy", "--upstream", "http://llm"]])
+def test_the_address_of_a_kubernetes_service_is_no_port(monkeypatch, command):
+    monkeypatch.setenv("NEXTMOVE_PORT", "tcp://10.0.0.7:80")
+    assert parsed(*command).port == 8080
 
 
 @pytest.mark.parametrize("variable", ["NEXTMOVE_PORT", "NEXTMOVE_DEVICE", "NEXTMOVE_MULTILINGUAL"])
