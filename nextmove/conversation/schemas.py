@@ -1,6 +1,7 @@
 """What a tool's JSON Schema says of its parameters."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ _DEEPEST_SCHEMA = 4
 _DATA = ("enum", "const", "default", "example", "examples")
 _NAME_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 _COUNTS = ("minItems", "maxItems", "minLength", "maxLength", "minProperties", "maxProperties")
+_WHOLE = re.compile(r"-?\d{1,19}")
 _CAMEL = {"any_of": "anyOf"} | {f"{key[:3]}_{key[3:].lower()}": key for key in _COUNTS}
 
 
@@ -47,7 +49,7 @@ def _closed_values(schema: Any, tool: Tool, depth: int, followed: set[str]) -> l
 def standard(schema: dict[str, Any]) -> dict[str, Any]:
     """A copy in JSON Schema's own words.
 
-    Gemini has upper-case types, `nullable` and counts as text, and its SDK has snake case and null for what is unset.
+    Gemini has upper-case types, `nullable` and numbers as text, and its SDK has snake case and null for what is unset.
     """
     copy: dict[str, Any] = json.loads(json.dumps(schema, default=str))
     for part in subschemas(copy):
@@ -56,6 +58,8 @@ def standard(schema: dict[str, Any]) -> dict[str, Any]:
         part.update({_CAMEL[key]: part.pop(key) for key in _CAMEL if key in part})
         if isinstance(kind := part.get("type"), str):
             part["type"] = kind.lower()
+        if kind == "INTEGER" and isinstance(values := part.get("enum"), list):
+            part["enum"] = [int(each) if _WHOLE.fullmatch(str(each)) else each for each in values]
         if part.get("type") == "type_unspecified":
             del part["type"]
         for key in _COUNTS:

@@ -9,14 +9,16 @@ import regex
 _SECONDS = 0.02
 _MOST_COPIES = 10_000  # `regex` writes out a counted repeat, and cannot be stopped while it does
 
-_PART = re.compile(r"\\u\{\w+\}|\\k<|\\.|\[(?:\\.|[^\]\\])*\]|\$", re.DOTALL)
+_PART = re.compile(r"\\[upP]\{[\w=]+\}|\\k<|\\.|\[(?:\\.|[^\]\\])*\]|[$.]|\{(?!\d+,?\d*\})", re.DOTALL)
 _ESCAPE = re.compile(r"\\u\{\w+\}|\\.|\[", re.DOTALL)
 _COUNT = re.compile(r"(\)?)\{(\d+)[,}]")
 _DIGIT = r"\p{posix_digit}"
 # In JavaScript, digits and word characters are ASCII, and `$` does not match before a last newline.
 _ALONE = {"$": r"\Z", r"\k<": r"\g<", "[^]": r"[\s\S]", "[]": "(?!)"}
+_ALONE |= {".": r"[^\n\r\u2028\u2029]", "{": r"\{"}  # `regex` would read `{e<=1}` as leave to make an error
 _ALONE |= {f"\\{letter}": f"(?a:\\{letter})" for letter in "dDwWbB"}
 _IN_A_SET = {r"\d": _DIGIT, r"\D": r"\P{posix_digit}", r"\w": f"{_DIGIT}A-Za-z_{_DIGIT}", "[": r"\["}
+_IN_A_SET[r"\W"] = r"\P{ascii}\x00-/:-@\[-\^`{-\x7f\P{ascii}"
 
 
 def matches(pattern: str, text: str) -> bool:

@@ -25,6 +25,11 @@ def admits(schema, value):
         (r"^(?<one>\d)\k<one>$", "11", "12"),
         (r"^[\u{1F600}]\u{1F600}[^]$", "😀😀\n", "😀😀"),
         (r"^[$[]\$$", "[$", "[Z"),
+        (r"^[^\W_]+$", "a1Z", "é"),
+        (r"^[\W-]+$", "é-[ ", "_"),
+        (r"^a.b$", "a-b", "a\rb"),
+        (r"^a{,3}$", "a{,3}", "aa"),
+        (r"^(?:x){e}$", "x{e}", "y"),
         (r"^(?=.*\d).{8,}$", "password1", "password"),
     ],
 )
@@ -61,6 +66,11 @@ def test_geminis_schemas_are_read():
     schema = {"type": "ARRAY", "items": row, "minItems": "1"}
     values = [[{"type": "A"}], [{"type": None}], [{"type": "a"}], [None], []]
     assert [admits(schema, value) for value in values] == [True, True, False, False, False]
+
+
+def test_geminis_enums_of_integers_are_written_as_text():
+    schema = {"type": "INTEGER", "format": "enum", "enum": ["101", "-2"]}
+    assert [admits(schema, value) for value in (101, -2, 3, "101")] == [True, True, False, False]
 
 
 def test_geminis_sdk_dumps_snake_case_and_nulls():
