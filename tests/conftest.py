@@ -13,10 +13,12 @@ from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import chat_state
 from nextmove.data.logs import iter_episodes
 from nextmove.data.synthetic import TOOLS, write_synthetic_log
+from nextmove.model.encoder.centre import UNRELATED
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.encoder.runtimes import open_runtime
 from nextmove.model.folder import ENCODER
 from nextmove.model.questions import agent_questions
+from nextmove.model.routing.intent import fit_intents
 from nextmove.model.shipped import default_folder
 from nextmove.model.words import stems
 from nextmove.train import Settings, train
@@ -60,6 +62,21 @@ def private_cache(tmp_path_factory):
         patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(cache / "huggingface")))
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("NEXTMOVE_NLI", "off")  # the tests of the entailment model name their own
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def intents_fitted_once():
+    """They take seconds, and depend on the encoder alone, which most trainings share."""
+    fitted = {}
+
+    def fit(embed):
+        if (encoder := embed(UNRELATED).tobytes()) not in fitted:
+            fitted[encoder] = fit_intents(embed)
+        return fitted[encoder]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("nextmove.training.encoders.fit_intents", fit)
         yield
 
 
