@@ -162,6 +162,8 @@ def test_the_first_screen_has_every_error_and_says_that_it_never_writes(tab, wri
     assert f"errors {errors.total()} Calls: {errors['call']} of {report['gate']['calls']}" in tiles
     assert f"Replies: {errors['reply']}. Shortlists: {errors['narrow']}." in tiles
     assert "It left every write to the LLM" in tiles and "Wrong writes" not in tiles and "gate $" in tiles
+    with_the_gate, without = re.findall(r"\$([\d,.]+)", tiles)
+    assert with_the_gate != without
     assert {"Gate", "Promise", "Narrow", "Router's form", "Turn"} <= {*tab.texts("#terms dt")}
 
 
