@@ -24,7 +24,7 @@ DECISIONS = 1100  # enough for a small head and one threshold, and the time does
 
 _THRIFTS = {"cost": (1.0,), "turns": (0.0, 0.3, 1.0)}
 _MEASURES = {"cost": "bill_saved", "turns": "turns_saved"}
-_FOLDS, _PENALTY = 5, 3.0
+_FOLDS, _PENALTY = 5, 10.0
 _FLOORS, _TRIALS = (0.1, 0.9), 5
 _MARGIN = 0.25  # of the way to the top of its interval, by which the share of needless reads stays under the cap
 

@@ -24,7 +24,7 @@ from nextmove.model.arrays import Floats, Ints
 from nextmove.model.words import stems
 from nextmove.training.examples import FOLDS
 
-_PENALTY = 0.3
+_PENALTY = 0.6
 _ITERATIONS = 40
 _MOST_DECISIONS = 4000  # more runs of the same tasks teach little
 _MOST_RIVALS = 24
