@@ -25,7 +25,7 @@ DECISIONS = 1100  # enough for a small head and one threshold, and the time does
 _THRIFTS = {"cost": (1.0,), "turns": (0.0, 0.3, 1.0)}
 _MEASURES = {"cost": "bill_saved", "turns": "turns_saved"}
 _FOLDS, _PENALTY = 5, 10.0
-_FLOORS, _TRIALS = (0.1, 0.9), 5
+_FLOORS, _TRIALS = ((0.1, 0.9), (0.9, 1.0)), 5  # the second range is for a cap too tight for the first
 _MARGIN = 0.25  # of the way to the top of its interval, by which the share of needless reads stays under the cap
 
 
@@ -101,10 +101,13 @@ def stakes_in(episodes: Sequence[Episode]) -> Stakes:
 
 def _search(replayed: Callable[[Goal], _Trial], goal: Goal, cap: float) -> Iterator[_Trial]:
     """Halves its way to the lowest floor that keeps to the cap, and does not raise the bill."""
-    low, high = _FLOORS
-    for _ in range(_TRIALS):
-        yield (trial := replayed(goal._replace(floor=(floor := round((low + high) / 2, 4)))))
-        low, high = (low, floor) if trial.is_within(cap) and trial.found["bill_saved"] >= 0 else (floor, high)
+    for low, top in _FLOORS:
+        high = top
+        for _ in range(_TRIALS):
+            yield (trial := replayed(goal._replace(floor=(floor := round((low + high) / 2, 4)))))
+            low, high = (low, floor) if trial.is_within(cap) and trial.found["bill_saved"] >= 0 else (floor, high)
+        if high < top:
+            return
 
 
 def _examples(rehearsal: Rehearsal, policy: Policy, fold: int) -> Iterator[_Example]:

@@ -77,6 +77,12 @@ def test_needless_reads_keep_to_their_cap():
     assert capped <= 0.1 < free
 
 
+def test_a_tight_cap_leaves_the_surest_reads():
+    found = chosen(Aim("cost", 0.02), more=0.91, count=200)["goal"]
+    assert found["rule"] and found["held_out"]["needless"] == 0
+    assert found["held_out"]["totals"]["turns_saved"] == 200
+
+
 @pytest.mark.parametrize("count", [0, 1])
 def test_it_stays_off_where_no_saving_is_shown(count):
     gate = chosen(Aim("cost"), count=count)
