@@ -11,6 +11,7 @@ from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.conversation.states import State
 from nextmove.data.catalogs import Given
 from nextmove.data.tool_files import ToolFiles
+from nextmove.gate.checks import MOST_IN_A_ROW, must_yield
 from nextmove.gate.decider import Decider, Overrides, open_backend
 from nextmove.gate.familiarity import unfamiliar
 from nextmove.gate.insertion import Request
@@ -21,6 +22,7 @@ from nextmove.model.engine import Model
 
 logger = logging.getLogger("nextmove")
 
+_NEW_TOOLS = 0.25  # the share of a catalog beyond which a model doubts its thresholds
 _MCP_PREFIX = re.compile(r"\Amcp__.+?__")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")  # MCP allows more than OpenAI and Anthropic do
 
@@ -46,13 +48,17 @@ class Inserter:
         if self._known:  # nor for the tools to be encoded
             self._decider.decide(State((Event("user", "Hello."),)), self._known.values())
 
+    def objection(self, tools: Sequence[Tool]) -> str:
+        """Why no request with these tools can get a call, or nothing."""
+        return self._objection(_as_known(tools, self._known, self._given))
+
     def decide(self, request: Request) -> Result:
         """For a request with no obstacle. A `Call` is in the request's own spelling, and may be inserted."""
-        if self._is_idle:
-            return Escalate(reason="the model has no thresholds")
         respelled = Respelled(request, self._known, self._given)
-        if not (self._writes or any(tool.read_only for tool in respelled.tools)):
-            return Escalate(reason="no tool of the request is known to be a read")
+        if objection := self._objection(respelled.tools):  # so the request does not wait for the model
+            return Escalate(reason=objection)
+        if must_yield(respelled.state.events):
+            return Escalate(reason=f"{MOST_IN_A_ROW} calls in a row are the limit")
         result = self._decider.decide(respelled.state, respelled.tools)
         if isinstance(result, Narrow) or result.reason == UNSURE:
             return escalated(result, self._why_no_call(result, respelled.tools))
@@ -60,6 +66,18 @@ class Inserter:
             return result
         refusal = respelled.refusal(result, self._writes)
         return Escalate(reason=refusal, confidence=result.confidence) if refusal else respelled.as_sent(result)
+
+    def _objection(self, tools: Sequence[Tool]) -> str:
+        if self._is_idle:
+            return "the model has no thresholds"
+        if not (allowed := [tool for tool in tools if tool.read_only or self._writes]):
+            return "no tool of the request is known to be a read"
+        if self._has_tau or not self._known:
+            return ""
+        if sum(tool.name not in self._known for tool in tools) > _NEW_TOOLS * len(tools):
+            return "over a quarter of the tools are new since training"
+        is_open = any(not unfamiliar([tool], self._known) for tool in allowed)
+        return "" if is_open else "every read is new or changed since training"
 
     def _why_no_call(self, result: Result, tools: Sequence[Tool]) -> str:
         """The policy's own words are about shortlists, and would call a model unsure that is sure of a reply."""
@@ -77,9 +95,8 @@ class Respelled:
     """A request with its tools under the names that a model or a gate knows, and with their hints."""
 
     def __init__(self, request: Request, known: Mapping[str, Tool], given: Given) -> None:
-        self._request, self._own = request, _own_names([tool.name for tool in request.tools], known)
-        self._reads = reads_among([*self._own], given, known)
-        self.tools = [replace(it, name=self._own[it.name], read_only=it.name in self._reads) for it in request.tools]
+        self._request, self.tools = request, _as_known(request.tools, known, given)
+        self._own = {sent.name: own.name for sent, own in zip(request.tools, self.tools, strict=True)}
         self.state = request.state._replace(events=tuple(map(self.as_known, request.state.events)))
 
     def as_known(self, event: Event) -> Event:
@@ -89,16 +106,22 @@ class Respelled:
         return replace(call, tool=next(sent for sent, name in self._own.items() if name == call.tool))
 
     def refusal(self, call: Call, allow_writes: bool) -> str:
-        sent = self.as_sent(call)
-        return self._request.refusal(sent) if allow_writes or sent.tool in self._reads else "writes are left to the LLM"
+        is_read = any(tool.read_only for tool in self.tools if tool.name == call.tool)
+        return self._request.refusal(self.as_sent(call)) if allow_writes or is_read else "writes are left to the LLM"
 
 
-def reads_among(names: Sequence[str], given: Given, known: Mapping[str, Tool]) -> set[str]:
-    """Which of a request's tools only read, by what is given or else by a model's own tools."""
-    own = _own_names(names, known)
+def reads_among(tools: Sequence[Tool], given: Given, known: Mapping[str, Tool]) -> set[str]:
+    """Which of a request's tools only read, in its own spelling."""
+    return {sent.name for sent, own in zip(tools, _as_known(tools, known, given), strict=True) if own.read_only}
+
+
+def _as_known(tools: Sequence[Tool], known: Mapping[str, Tool], given: Given) -> list[Tool]:
+    """Under a model's names, with the hints that are given or else with its own."""
+    own = _own_names([tool.name for tool in tools], known)
     listed = {name: each.tool for name, each in given.match({*own, *own.values()}).items()}
-    hints = ((sent, listed.get(sent) or listed.get(name) or known.get(name)) for sent, name in own.items())
-    return {sent for sent, tool in hints if tool and tool.read_only}
+    hints = {sent: listed.get(sent) or listed.get(name) or known.get(name) for sent, name in own.items()}
+    reads = {sent for sent, hint in hints.items() if hint and hint.read_only}
+    return [replace(tool, name=own[tool.name], read_only=tool.name in reads) for tool in tools]
 
 
 def _own_names(sent: Sequence[str], known: Collection[str]) -> dict[str, str]:

@@ -6,11 +6,13 @@ from itertools import islice
 
 import pytest
 
+from nextmove import Gate
 from nextmove.conversation.apis import CHAT
-from nextmove.conversation.events import REPLY
+from nextmove.conversation.events import REPLY, Tool
 from nextmove.conversation.states import chat_state
 from nextmove.conversation.tools import openai_tool
 from nextmove.data.synthetic import TOOLS
+from nextmove.data.writing import tool_entry
 from nextmove.gate.inserter import Inserter
 from nextmove.gate.insertion import Request
 from nextmove.gate.results import Call
@@ -64,6 +66,22 @@ def test_a_model_without_thresholds_makes_no_call(folder, made):
 def test_a_part_of_the_trained_tools_still_gets_calls(gated, made):
     part = [tool for tool in TOOLS if tool.name in ("find_member", "borrow_book")]
     assert names(made(Inserter(gated), tools=part)) == {"find_member"}
+
+
+@pytest.mark.parametrize(
+    ("tools", "objection"),
+    [
+        ([*TOOLS, Tool("a"), Tool("b")], ""),
+        ([*TOOLS, Tool("a"), Tool("b"), Tool("c")], "over a quarter of the tools are new since training"),
+        ([replace(it, description="Edited.") if it.read_only else it for it in TOOLS], "every read is new or changed"),
+    ],
+)
+def test_the_model_is_spared_only_where_the_gate_could_make_no_call(gated, decisions, tools, objection):
+    inserter, state = Inserter(gated), chat_state(decisions[0][0])
+    result = inserter.decide(Request(CHAT, state | {"tools": [*map(openai_tool, tools)]}))
+    assert bool(result.probabilities) == isinstance(Gate(gated, [*map(tool_entry, tools)]).decide(state), Call)
+    assert bool(result.probabilities) != bool(objection) and objection in inserter.objection(tools)
+    assert not Inserter(gated, tau=0.5).objection(tools)
 
 
 def test_a_forwarded_request_is_told_why_by_the_likeliest_action(folder, decisions, tmp_path):

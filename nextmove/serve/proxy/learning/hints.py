@@ -48,7 +48,7 @@ class Hints:
 
     def _read(self, catalog: Sequence[Tool], guesses: Path | None, is_new: bool) -> Reads:
         confirmed = [file for file in (*self._files, guesses) if file and is_confirmed(file)]
-        if names := reads_among([tool.name for tool in catalog], Given(confirmed[::-1]), self._trained):
+        if names := reads_among(catalog, Given(confirmed[::-1]), self._trained):
             return Reads(sorted(names))
         if guesses is None:
             return Reads([], "A tools file that says which tools only read. Give it with --tools.")

@@ -11,7 +11,7 @@ from nextmove.errors import first_line
 from nextmove.gate.inserter import Inserter
 from nextmove.serve.proxy.learning.ledger.database import Ledger
 from nextmove.serve.proxy.learning.ledger.models import model_folder
-from nextmove.serve.proxy.learning.ledger.setups import Setup, likeness
+from nextmove.serve.proxy.learning.ledger.setups import Setup, catalog_of, likeness
 from nextmove.serve.proxy.learning.options import Options
 
 logger = logging.getLogger("nextmove")
@@ -31,7 +31,8 @@ class Starter(NamedTuple):
 class Place(NamedTuple):
     names: list[str]
     inserter: Inserter | None = None
-    reads: frozenset[str] | None = None  # that a learned model may call, as a person may have taken a hint back
+    reads: frozenset[str] | None = None  # that the model may call, as a person may have taken a hint back
+    objection: str = ""  # why the model can make no call with these tools, so that they count as having none
 
 
 class Roster:
@@ -47,7 +48,12 @@ class Roster:
     def place(self, setup: Setup) -> Place:
         if known := self._places.get(setup.id):
             return known
-        return Place(setup.names, self._starter.inserter if self._starter and self.first_model(setup) else None)
+        if self._starter and self.first_model(setup):
+            return Place(setup.names, self._starter.inserter, None, self._starter.inserter.objection(setup.tools))
+        return Place(setup.names)
+
+    def objection(self, setup: str) -> str:
+        return place.objection if (place := self._places.get(setup)) else ""
 
     def first_model(self, setup: Setup) -> int | None:
         """The model that a new setup starts with. With a folder, a known agent that has changed starts with none."""
@@ -58,15 +64,24 @@ class Roster:
         return None if has_changed else self._starter.model
 
     def refresh(self) -> None:
-        rows = self._ledger.rows("SELECT id, names, reads, iif(answering, model, NULL) FROM setups ORDER BY seen DESC")
+        query = "SELECT id, names, reads, waiting, iif(answering, model, NULL) FROM setups ORDER BY seen DESC"
+        rows = self._ledger.rows(query)
         wanted = [*dict.fromkeys(model for *_, model in rows if model and self._options.mode == "on")][:_MOST_LOADED]
         self._loaded = {model: inserter for model in wanted if (inserter := self._load(model))}
         places = {}
-        for setup, names, reads, model in rows:
-            is_starter = self._starter and model == self._starter.model
-            allowed = None if is_starter else frozenset(json.loads(reads))
-            places[setup] = Place(json.loads(names), self._loaded.get(model), allowed)
+        for setup, names, reads, waiting, model in rows:
+            allowed, inserter = frozenset(json.loads(reads)), self._loaded.get(model)
+            is_new = not (allowed or waiting)  # the coach has yet to read its hints
+            is_free = self._starter and model == self._starter.model and (is_new or self._options.allow_writes)
+            objection = self._objection(setup, inserter) if inserter else ""
+            places[setup] = Place(json.loads(names), inserter, None if is_free else allowed, objection)
         self._places = places
+
+    def _objection(self, setup: str, inserter: Inserter) -> str:
+        if (known := self._places.get(setup)) and known.inserter is inserter:
+            return known.objection
+        rows = self._ledger.rows("SELECT tools, reads FROM setups WHERE id = ?", setup)
+        return inserter.objection(catalog_of(rows[0])) if rows else ""
 
     def _load(self, model: int) -> Inserter | None:
         if self._starter and model == self._starter.model:

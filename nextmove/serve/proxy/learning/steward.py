@@ -15,7 +15,7 @@ from nextmove.conversation.apis.api import Json
 from nextmove.conversation.apis.call_ids import is_inserted, is_inserted_turn
 from nextmove.cost import Usage
 from nextmove.data.tool_files import read_tools
-from nextmove.errors import NextmoveError, first_line
+from nextmove.errors import first_line
 from nextmove.gate.bill import CHARACTERS_A_TOKEN
 from nextmove.gate.inserter import Inserter
 from nextmove.gate.results import Call
@@ -51,7 +51,7 @@ class Learner:
         self.ledger, self._options = ledger, options = _open(options)
         starter = _starter(ledger, options)
         self._roster, self._recorder = Roster(ledger, options, starter), Recorder(ledger, options)
-        self._coach = Coach(ledger, options, Hints(options, starter.tools if starter else ()), self._roster.failures)
+        self._coach = Coach(ledger, options, Hints(options, starter.tools if starter else ()), self._roster)
         self._roster.refresh()
         self.routes, self._collector = routes(ledger), Collector(ledger)
         self._failures: dict[object, str] = {}
@@ -76,7 +76,7 @@ class Learner:
     def decide(self, asked: Asked) -> Verdict:
         place = self._roster.place(setup_of(asked.request.model, asked.request.tools))
         if (arm := self._arm(asked, place)) != Arm.GATED or place.inserter is None:
-            return Verdict(_REASONS.get(arm, _REASONS[Arm.SHADOW]), note=arm)
+            return Verdict(place.objection or _REASONS.get(arm, _REASONS[Arm.SHADOW]), note=arm)
         result = place.inserter.decide(asked.request)
         if isinstance(result, Call) and place.reads is not None and result.tool not in place.reads:
             return Verdict("the tool is no longer marked as a read", note=arm)
@@ -117,7 +117,7 @@ class Learner:
         request, options = asked.request, self._options
         if any(map(is_inserted_turn, request.messages)):
             return Arm.GATED
-        if place.inserter is None or options.mode != "on":
+        if place.inserter is None or place.objection or options.mode != "on":
             return Arm.SHADOW
         return draw_arm(
             episode_name(asked.headers), request.state.events, asked.at, options.holdout, options.audit_rate
@@ -149,14 +149,12 @@ def _starter(ledger: Ledger, options: Options) -> Starter | None:
     if options.model is None or options.mode == "off":
         return None
     try:
-        manifest, inserter = (
-            read_manifest(options.model),
-            Inserter(options.model, options.tools, options.allow_writes, options.tau),
-        )
-    except NextmoveError as error:
-        logger.error("%s Until there is a model, every request is forwarded.", error)
+        manifest = read_manifest(options.model)
+        inserter = Inserter(options.model, options.tools, options.allow_writes, options.tau)
+        return Starter(adopt(ledger, options.model, manifest), inserter, manifest.tools)
+    except Exception as error:  # such as a full disk, or a runtime that does not load
+        logger.error("MODEL does not answer until a restart, and its requests are forwarded: %s.", first_line(error))
         return None
-    return Starter(adopt(ledger, options.model, manifest), inserter, manifest.tools)
 
 
 def _added(messages: Sequence[Json]) -> Usage:

@@ -62,6 +62,9 @@ class KeptInserter:
             self._kept[key] = Inserter(model, tools, allow_writes, tau), {}
         self._inserter, self._results = self._kept[key]
 
+    def __getattr__(self, name):
+        return getattr(self._inserter, name)
+
     def decide(self, request):
         key = (request.state.events, frozenset(tool.name for tool in request.tools))
         if key not in self._results:

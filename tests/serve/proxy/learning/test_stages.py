@@ -10,9 +10,11 @@ from nextmove.conversation.tools import openai_tool
 from nextmove.data.synthetic import TOOLS
 from nextmove.errors import NextmoveError
 from nextmove.model.folder import read_manifest
+from nextmove.serve.proxy.learning import steward
 from nextmove.serve.proxy.learning.ledger.models import MODELS, restore
 from tests.serve.proxy.learning.conftest import with_threshold
 from tests.serve.proxy.learning.rig import USAGE, InlineJob, says, user
+from tests.support.help_desk import gated_copy, tools_file
 
 pytestmark = pytest.mark.slow
 
@@ -151,6 +153,41 @@ def test_another_agent_in_the_folder_has_its_own_stage(promoted, traffic):
     assert not promoted.feed(replace(each, tools=other) for each in without_calls(traffic[24:27]))["calls"]
     promoted.settle()
     assert [agent["stage"] for agent in promoted.agents] == ["answering", "recording"]
+
+
+@pytest.mark.parametrize("problem", ["no thresholds", "over a quarter of the tools are new"])
+def test_a_given_model_that_can_make_no_call_holds_no_learning_up(start, folder, eager, traffic, problem):
+    added = () if problem == "no thresholds" else tuple(Tool(f"other_{number}") for number in range(3))
+    rig, episodes = start(eager, model=eager if added else folder), [replace(it, tools=TOOLS + added) for it in traffic]
+    rig.feed(episodes[:23])
+    agent = rig.settle()
+    assert agent["stage"] == "recording" and "23 of the 24" in agent["waiting_for"] and problem in agent["waiting_for"]
+    rig.feed(episodes[23:24])
+    assert rig.settle()["stage"] == ("shadow" if added else "answering") and len(InlineJob.logs) == 1
+
+
+def test_a_hint_that_is_taken_back_holds_for_the_given_model_too(start, eager, traffic, tmp_path):
+    reads = {tool.name for tool in TOOLS if tool.read_only}
+    rig = start(model=eager, tools=[tools_file(tmp_path, *reads)])
+    rig.feed(traffic[:8])
+    assert {call["tool"] for call in rig.settle()["latest_calls"]} == reads
+    tools_file(tmp_path, "list_loans")
+    rig.settle()
+    rig.ledger.run("DELETE FROM inserted")
+    rig.feed(traffic[8:16])
+    assert {call["tool"] for call in rig.settle()["latest_calls"]} == {"list_loans"}
+
+
+def test_a_given_model_that_fails_to_load_in_any_way_does_not_stop_the_start(start, eager, traffic, monkeypatch):
+    monkeypatch.setattr(steward, "Inserter", lambda *_: 1 / 0)
+    assert not start(model=eager).feed(traffic[:1])["calls"]
+
+
+def test_a_learned_model_is_tried_as_it_answers_with_no_write(start, folder, traffic, tmp_path):
+    writing = gated_copy(folder, tmp_path / "writing", write_risk=0.5)
+    rig = start(writing, allow_writes=True)
+    rig.feed(traffic[:24])
+    assert rig.settle()["audits"]["calls"] == rig.feed(traffic[18:24])["calls"] > 0
 
 
 def test_shadow_mode_tries_a_model_and_never_answers(start, eager, traffic):

@@ -4,7 +4,7 @@ import json
 import logging
 import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from nextmove.serve.proxy.learning.ledger.database import LEADER_LOCK, Ledger, a
 from nextmove.serve.proxy.learning.ledger.episodes import prune
 from nextmove.serve.proxy.learning.ledger.models import promote, withdraw
 from nextmove.serve.proxy.learning.options import Options
+from nextmove.serve.proxy.learning.roster import Roster
 
 logger = logging.getLogger("nextmove")
 
@@ -33,8 +34,8 @@ class Standing(NamedTuple):
 class Coach:
     """Every replica has one, and the one that holds the folder's lock does the work."""
 
-    def __init__(self, ledger: Ledger, options: Options, hints: Hints, unloaded: Mapping[int, str]) -> None:
-        self._ledger, self._options, self._hints, self._unloaded = ledger, options, hints, unloaded
+    def __init__(self, ledger: Ledger, options: Options, hints: Hints, roster: Roster) -> None:
+        self._ledger, self._options, self._hints, self._roster = ledger, options, hints, roster
         self._lock = ledger.folder and FileLock(ledger.folder / LEADER_LOCK, mode=0o600, thread_local=False)
         self._workshop: Workshop | None = None
         self._wanted: list[tuple[int, sqlite3.Row, Evidence]] = []  # the replays that this step has asked for
@@ -91,6 +92,9 @@ class Coach:
             trainings[agent["id"]] = self._train(workshop, agent)
         if not setup["answering"]:
             return self._in_shadow(workshop, setup, agent) or trainings[agent["id"]]
+        if problem := self._roster.objection(setup["id"]):
+            stage, waiting = self._trial(workshop, setup, agent, [self._newest(agent)]) or trainings[agent["id"]]
+            return Standing(stage, f"{waiting} The model that it has makes no call here: {problem}.")
 
         audits = evidence(self._ledger, setup["id"], setup["model"], setup["since"], unseen_by=None)
         self._want(setup, audits, _AUDIT)
@@ -103,7 +107,7 @@ class Coach:
             self._try(workshop, setup, agent, newest)
         if self._options.mode == "shadow":
             return Standing("shadow", "A start without --mode shadow.")
-        if failure := self._unloaded.get(setup["model"]):
+        if failure := self._roster.failures.get(setup["model"]):
             return Standing("recording", f"Its model to load: {failure}. `nextmove restore` gives the previous one.")
         failure = workshop.replay_failure(setup["model"])
         return Standing("answering", failure and f"Audits to work again. The last failed with {failure}")
@@ -113,6 +117,11 @@ class Coach:
         elsewhere = """SELECT model FROM setups JOIN models m ON m.id = model
             WHERE setups.agent = ? AND NOT retired ORDER BY answering DESC, since DESC"""
         models = (self._newest(agent), setup["model"] or self._ledger.value(elsewhere, agent["id"]))
+        return self._trial(workshop, setup, agent, models)
+
+    def _trial(
+        self, workshop: Workshop, setup: sqlite3.Row, agent: sqlite3.Row, models: Iterable[int | None]
+    ) -> Standing | None:
         waits = []
         for model in dict.fromkeys(filter(None, models)):
             if not (waiting := self._try(workshop, setup, agent, model)):

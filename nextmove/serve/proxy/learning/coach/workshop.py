@@ -95,8 +95,9 @@ class Workshop:
             return
         model, episodes = model_folder(self._ledger, evidence.model), [episode for _, episode in pairs]
         options = self._options
-        tau = options.tau if options.model and options.model.resolve() == model else None
-        order = replaying.Order(model, episodes, prices_in(setup), options.tools, options.allow_writes, tau)
+        is_given = options.model and options.model.resolve() == model  # a learned model makes reads, by its own rule
+        writes, tau = (options.allow_writes, options.tau) if is_given else (False, None)
+        order = replaying.Order(model, episodes, prices_in(setup), options.tools, writes, tau)
 
         def prepare(folder: Path) -> Sequence[object]:
             (folder / replaying.ORDER).write_bytes(pickle.dumps(tuple(order)))
