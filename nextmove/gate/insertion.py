@@ -50,7 +50,7 @@ class Request:
     @cached_property
     def obstacle(self) -> str:
         """Why no turn may be inserted, whatever the gate says, or nothing."""
-        if obstacle := self.api.obstacle(self.body, self.messages):
+        if obstacle := self.api.obstacle(self.body, self.messages, self.tools):
             return obstacle
         if any(self._repairs) and self.api is not CHAT:
             return "this provider takes another's turn only through Chat"

@@ -8,6 +8,7 @@ const openai = createOpenAI({ baseURL, apiKey });
 const models = {
   chat: openai.chat("gpt-test"),
   responses: openai("gpt-test"),
+  reasoning: openai("gpt-5"),
   messages: createAnthropic({ baseURL, apiKey })("claude-test"),
 };
 const tools = Object.fromEntries(
@@ -20,7 +21,9 @@ const tools = Object.fromEntries(
 const said = {};
 for (const [api, model] of Object.entries(models)) {
   for (const run of [generateText, streamText]) {
-    const result = await run({ model, system, prompt, tools, stopWhen: stepCountIs(5), maxRetries: 0 });
+    const providerOptions = api === "reasoning" ? { openai: { reasoningEffort: "low" } } : {};
+    const request = { model, system, prompt, tools, providerOptions };
+    const result = await run({ ...request, stopWhen: stepCountIs(5), maxRetries: 0 });
     said[`${api} ${run.name}`] = await result.text;
   }
 }

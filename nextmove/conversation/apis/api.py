@@ -44,13 +44,13 @@ class Api(ABC):
     _harmless: ClassVar[frozenset[str]]
     _defaults: ClassVar[Json] = {}  # of the other fields, the values that ask for nothing
 
-    def obstacle(self, body: Json, messages: Sequence[Json]) -> str:
-        """Why only the LLM can answer this request, whose history is `messages`, or nothing."""
+    def obstacle(self, body: Json, messages: Sequence[Json], tools: Sequence[Tool] = ()) -> str:
+        """Why only the LLM can answer this request, or nothing. `messages` and `tools` are what was read of it."""
         try:
             return (
                 self._unknown_field(body)
                 or self._own_obstacle(body)
-                or self._tools_obstacle(body)
+                or self._tools_obstacle(body, tools)
                 or _history_obstacle(messages)
             )
         except MISSHAPEN:
@@ -128,8 +128,8 @@ class Api(ABC):
                 return f"the request has `{key[:40]}`"
         return ""
 
-    def _tools_obstacle(self, body: Json) -> str:
-        if not self.tools(body):
+    def _tools_obstacle(self, body: Json, tools: Sequence[Tool]) -> str:
+        if not (tools or self.tools(body)):  # which raises if that is why there are none
             return "the request has no tools"
         return "" if self.callable_tools(body) else "`tool_choice` leaves no choice of a tool"
 

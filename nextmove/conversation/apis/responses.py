@@ -36,7 +36,7 @@ class ResponsesApi(Api):
     _harmless = frozenset(OPENAI_FIELDS.split() + _OWN_FIELDS.split())
 
     def messages(self, body: Json) -> list[Json]:
-        return in_chat_form(items_of(body), body.get("instructions"))
+        return in_chat_form(_history(body), body.get("instructions"))
 
     def tools(self, body: Json) -> tuple[Tool, ...]:
         return parse_tools([tool for tool, _ in _listed(body)])
@@ -115,7 +115,7 @@ class ResponsesApi(Api):
         return Turn(assistant_message(reply["output"]), usage, cut, str(reply.get("model") or ""))
 
     def _own_obstacle(self, body: Json) -> str:
-        items, tools = items_of(body), [tool for tool, _ in _listed(body)]
+        items, tools = _history(body), [tool for tool, _ in _listed(body)]
         if ((body.get("text") or {}).get("format") or {}).get("type", "text") != "text":
             return "the request has `text.format`"
         if (body.get("prompt_cache_options") or {}).get("prewarm"):
@@ -147,6 +147,11 @@ def items_of(body: Json) -> list[Json]:
 def is_direct(tool: Json) -> bool:
     """Whether the model sees the tool from the start, and may call it itself."""
     return not tool.get("defer_loading") and "direct" in (tool.get("allowed_callers") or ["direct"])
+
+
+def _history(body: Json) -> list[Json]:
+    """Reasoning is never read, so a reference to it hides nothing. The Vercel AI SDK sends one with each call."""
+    return [it for it in items_of(body) if not (_kind(it) == "item_reference" and str(it["id"]).startswith("rs_"))]
 
 
 def _kind(item: Json) -> str:

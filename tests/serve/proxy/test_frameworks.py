@@ -219,7 +219,7 @@ def test_vercel_ai(root):
     command = ["node", JS / "tool_loop.mjs", json.dumps(given | {"functions": FUNCTIONS, "results": RESULTS})]
     ran = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert ran.returncode == 0, ran.stderr
-    assert [*json.loads(ran.stdout).values()] == [ANSWER] * 6
+    assert [*json.loads(ran.stdout).values()] == [ANSWER] * 8
 
 
 @pytest.mark.parametrize("api", ["chat", "responses", "messages"])
