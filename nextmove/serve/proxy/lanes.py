@@ -20,6 +20,7 @@ LATE, FAILED = "the gate was too slow", "the gate failed"
 _MOST_WAITING_BYTES = 64 << 20
 _LEAST_BYTES = 16 << 10  # that a waiting exchange is counted as
 _CLOSE_SECONDS = 30
+_LATEST_JOBS = 16
 
 
 class _Lane:
@@ -28,12 +29,18 @@ class _Lane:
     def __init__(self, name: str) -> None:
         self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
         self._busy_since: float | None = None
+        self._usual_seconds = 0.0  # of the latest jobs
         self._logged: set[type] = set()
         threading.Thread(target=self._work, name=name, daemon=True).start()
 
     @property
     def busy_for(self) -> float:
         return 0 if (since := self._busy_since) is None else time.monotonic() - since
+
+    @property
+    def backlog(self) -> float:
+        """About how long the jobs that wait will take."""
+        return self._jobs.qsize() * self._usual_seconds
 
     def submit(self, job: Callable[[], Value]) -> "asyncio.Future[Value | None]":
         """The result is None if the job raises."""
@@ -51,6 +58,7 @@ class _Lane:
                 result = job()
             except Exception as error:
                 self._log(error)
+            self._usual_seconds += (self.busy_for - self._usual_seconds) / _LATEST_JOBS
             self._busy_since = None
             future.set_result(result)
 
@@ -71,7 +79,8 @@ class Lanes:
 
     async def decide(self, asked: Asked) -> Verdict:
         try:
-            if self._deciding.busy_for > self._timeout:  # it hangs, so waiting would only add to every request
+            # If it hangs, waiting only adds to every request. In a longer queue, every decision would come too late.
+            if self._deciding.busy_for > self._timeout or self._deciding.backlog > self._timeout / 2:
                 raise TimeoutError
             with metrics.DECIDING.time():
                 verdict = await asyncio.wait_for(self._deciding.submit(lambda: self._checked(asked)), self._timeout)

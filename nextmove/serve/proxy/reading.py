@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 from nextmove.conversation.apis import RESPONSES
-from nextmove.conversation.apis.api import MISSHAPEN, Api, encoded
+from nextmove.conversation.apis.api import Api, encoded
 from nextmove.conversation.apis.stored import StoredResponses
 from nextmove.conversation.json_values import check_nesting, parse_json
 from nextmove.gate.insertion import Request
 from nextmove.serve.body import MAX_VALUES, decompress
 from nextmove.serve.proxy.settings import ProxySettings
-from nextmove.serve.refusals import Refusal
 
 _COMPRESSED = ("gzip", "x-gzip", "zstd")
 
@@ -34,6 +33,6 @@ def read_request(
         changed = request.repaired or whole
         request.obstacle  # noqa: B018 (read now, so that a large one is read off the event loop)
         rewritten = encoded(changed) if changed else None
-    except (Refusal, *MISSHAPEN):
+    except Exception:  # whatever it is, upstream may well take the request
         return None
     return Read(request, rewritten, len(plain))

@@ -1,8 +1,10 @@
 """When the proxy answers a turn itself, what follows from it, and how it fails open."""
 
+import asyncio
 import gzip
 import json
 import threading
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -13,6 +15,7 @@ from nextmove.conversation.apis.call_ids import is_inserted, new_call_id
 from nextmove.gate.insertion import Request
 from nextmove.gate.results import Call
 from nextmove.serve.body import zstd
+from nextmove.serve.proxy import lanes
 from nextmove.serve.proxy.memory import CacheClock
 from nextmove.serve.proxy.seam import Asked, Verdict
 from tests.support.api_requests import BODIES, RESULT, chat, messages, responses
@@ -75,6 +78,31 @@ def test_a_gate_that_hangs_fails_open_and_its_late_call_is_dropped(upstream):
         released.set()
         assert reasons == {"the gate was too slow"} and len(upstream.requests) == 3 and len(asked) <= 1
         assert proxy.reports.get(timeout=60)[1].call is None
+
+
+def test_a_gate_that_is_overrun_decides_what_it_can_in_time_and_nobody_else_waits(monkeypatch):
+    clock, released = [0.0], threading.Event()
+    monkeypatch.setattr(lanes, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+
+    def decide(asked):
+        released.wait(60)
+        clock[0] += 10
+        return forwards(asked)
+
+    async def overrun():
+        gate = lanes.Lanes(SimpleNamespace(decide=decide), timeout=100)
+        released.set()
+        for _ in range(100):
+            await gate.decide(None)
+        released.clear()
+        asked = [asyncio.create_task(gate.decide(None)) for _ in range(20)]
+        await asyncio.sleep(0)
+        at_once = [each.result().reason for each in asked if each.done()]
+        released.set()
+        return at_once, [verdict.reason for verdict in await asyncio.gather(*asked)]
+
+    at_once, reasons = asyncio.run(overrun())
+    assert 6 <= reasons.count("unsure") <= 7 and at_once == [lanes.LATE] * (20 - reasons.count("unsure"))
 
 
 def test_a_report_that_hangs_holds_no_request_up(proxy):
