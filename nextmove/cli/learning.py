@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,6 +48,8 @@ def open_steward(arguments: Arguments) -> "Steward":
         raise NextmoveError("--learn, --audit-rate, --holdout and --mode shadow do not work on Windows. Use WSL.")
     if arguments.tau is not None and not arguments.model:
         raise NextmoveError("--tau goes with a MODEL. A learned model chooses its reads for the goal of cost.")
+    if arguments.allow_writes and not arguments.model:
+        raise NextmoveError("--allow-writes goes with a MODEL that has a --write-risk. A learned model makes reads.")
     os.umask(0o077)  # whatever the proxy writes is for its owner alone
     prices = flags.given_prices(arguments)
     same = (
@@ -71,4 +74,6 @@ def open_steward(arguments: Arguments) -> "Steward":
 def _command(text: str) -> list[str]:
     if not (words := shlex.split(text)):
         raise argparse.ArgumentTypeError("should be a command")
+    if not shutil.which(words[0]):  # or it would show only at the first training, perhaps days later
+        raise argparse.ArgumentTypeError(f"{words[0]} is not a program on the PATH")
     return words

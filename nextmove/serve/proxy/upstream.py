@@ -9,6 +9,7 @@ from typing import NamedTuple
 import aiohttp
 from yarl import URL
 
+from nextmove.conversation.apis import APIS
 from nextmove.errors import NextmoveError
 from nextmove.serve.proxy.headers import Headers, passed_on
 
@@ -42,6 +43,8 @@ def base_url(text: str) -> URL:
         raise NextmoveError("--upstream is not an http or https URL. Give what the client's base URL was.")
     if base.user or base.password:
         raise NextmoveError("--upstream has a user name or password. Leave it out: each client sends its own key.")
+    if route := next((api.path for api in APIS if base.path.rstrip("/").endswith(api.path)), None):
+        raise NextmoveError(f"--upstream ends in {route}, which the client adds. Give only its base URL.")
     return base
 
 

@@ -84,8 +84,21 @@ def test_behind_nginx_a_stream_flows_and_any_replica_repairs_a_turn(upstream):
     [
         (["--upstream", "llm.example"], "--upstream"),
         (["--upstream", "http://127.0.0.1", "--tools", os.devnull], "null"),
+        (["--upstream", "http://127.0.0.1/v1/chat/completions"], "ends in /chat/completions"),
+        (["--upstream", "http://127.0.0.1", "--allow-writes"], "goes with a MODEL"),
     ],
 )
 def test_a_bad_setting_stops_the_start(flags, cause):
     result = run_command("proxy", "--port", 0, *flags)
     assert result.returncode == 1 and cause in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_proxy_is_not_its_own_upstream():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert "own address" in run_command("proxy", "--port", port, "--upstream", f"http://localhost:{port}").stderr
+
+
+def test_a_trainer_that_does_not_exist_is_named_at_the_start(tmp_path):
+    flags = ("--upstream", "http://127.0.0.1", "--learn", tmp_path, "--trainer", "nextmoev train")
+    assert "--trainer: nextmoev is not a program" in run_command("proxy", "--port", 0, *flags).stderr
