@@ -12,13 +12,17 @@ from nextmove.conversation.states import State
 from nextmove.data.catalogs import Given
 from nextmove.data.tool_files import ToolFiles
 from nextmove.gate.checks import MOST_IN_A_ROW, must_yield
-from nextmove.gate.decider import Decider, Overrides, open_backend
+from nextmove.gate.decider import Backend, Decider, Overrides, open_backend
 from nextmove.gate.familiarity import unfamiliar
 from nextmove.gate.insertion import Request
+from nextmove.gate.local import Local
 from nextmove.gate.policy import UNSURE, ranked
 from nextmove.gate.results import Call, Escalate, Narrow, Result, escalated
 from nextmove.gate.schemas import fits
+from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.engine import Model
+from nextmove.model.folder import READER
+from nextmove.model.reader.recent import Recent
 
 logger = logging.getLogger("nextmove")
 
@@ -43,7 +47,7 @@ class Inserter:
         if allow_writes and not self._writes:
             logger.warning("The model was not given a --write-risk, so it makes no writes.")
         self._is_idle = self._decider.policy(gate, {}).idle
-        self._has_tau = tau is not None
+        self._has_tau, self._encoder = tau is not None, _readers_encoder(self._decider.backend)
         fits(Tool(REPLY), {})  # so that the first request waits neither for the validator to be imported
         if self._known:  # nor for the tools to be encoded
             self._decider.decide(State((Event("user", "Hello."),)), self._known.values())
@@ -66,6 +70,11 @@ class Inserter:
             return result
         refusal = respelled.refusal(result, self._writes)
         return Escalate(reason=refusal, confidence=result.confidence) if refusal else respelled.as_sent(result)
+
+    def read_ahead(self, reply: str) -> None:
+        """Encode the LLM's reply while the user reads it, so that the next request waits only for their own words."""
+        if self._encoder:
+            self._encoder.encode(Recent().advanced([Event("reply", reply), Event("user", "")]).asked.passages())
 
     def _objection(self, tools: Sequence[Tool]) -> str:
         if self._is_idle:
@@ -122,6 +131,13 @@ def _as_known(tools: Sequence[Tool], known: Mapping[str, Tool], given: Given) ->
     hints = {sent: listed.get(sent) or listed.get(name) or known.get(name) for sent, name in own.items()}
     reads = {sent for sent, hint in hints.items() if hint and hint.read_only}
     return [replace(tool, name=own[tool.name], read_only=tool.name in reads) for tool in tools]
+
+
+def _readers_encoder(backend: Backend) -> Encoder | None:
+    """Only the reader encodes replies, and a trained model asks it only about writes."""
+    if not isinstance(backend, Local) or READER not in backend.engine.manifest.files:
+        return None
+    return None if backend.known and all(tool.read_only for tool in backend.known.values()) else backend.engine.encoder
 
 
 def _own_names(sent: Sequence[str], known: Collection[str]) -> dict[str, str]:

@@ -8,7 +8,7 @@ import pytest
 
 from nextmove import Gate
 from nextmove.conversation.apis import CHAT
-from nextmove.conversation.events import REPLY, Tool
+from nextmove.conversation.events import REPLY, Event, Tool
 from nextmove.conversation.states import chat_state
 from nextmove.conversation.tools import openai_tool
 from nextmove.data.synthetic import TOOLS
@@ -16,6 +16,7 @@ from nextmove.data.writing import tool_entry
 from nextmove.gate.inserter import Inserter
 from nextmove.gate.insertion import Request
 from nextmove.gate.results import Call
+from nextmove.model.engine import Model, open_engine
 from tests.support.help_desk import gated_copy, tools_file
 
 READS = {tool.name for tool in TOOLS if tool.read_only}
@@ -96,3 +97,21 @@ def test_a_forwarded_request_is_told_why_by_the_likeliest_action(folder, decisio
     assert reasons.keys() & READS and reasons.keys() - READS
     for name, reason in reasons.items():
         assert reason.startswith(name) and ("not sure enough" if name in READS else "not marked as a read") in reason
+
+
+@pytest.mark.slow
+def test_after_reading_a_reply_ahead_only_the_users_words_are_encoded(tmp_path):
+    misses = []
+    engine = open_engine(None, "cpu", observe=lambda _, missed: misses.append(missed))
+    inserter, listed = Inserter(Model(engine), tools_file(tmp_path, *READS), tau=0.5), [*map(openai_tool, TOOLS)]
+
+    def encoded_after(reply, is_read_ahead):
+        if is_read_ahead:
+            inserter.read_ahead(reply)
+        misses.clear()
+        events = [Event("user", "Renew my book."), Event("reply", reply), Event("user", "Yes please.")]
+        inserter.decide(Request(CHAT, chat_state(events) | {"tools": listed}))
+        return sum(misses)
+
+    encoded_after("Which book?", False)
+    assert encoded_after("Shall I renew Dune?", False) > 0 == encoded_after("Shall I renew Emma?", True)

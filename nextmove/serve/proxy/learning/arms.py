@@ -11,7 +11,7 @@ from nextmove.conversation.events import Event
 EPISODE_HEADER, TASK_HEADER = "x-nextmove-episode", "x-nextmove-task"
 LONGEST_NAME = 200
 
-_SESSION_HEADER = re.compile(r"(x-.+-)?session[-_]id|thread-id")
+_SESSION_HEADER = re.compile(r"(x-(.+-)?)?session[-_]id|thread-id")
 _OPENING_CHARACTERS = 40  # a greeting is shorter, and must not put all conversations in one arm
 
 

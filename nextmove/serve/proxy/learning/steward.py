@@ -18,6 +18,7 @@ from nextmove.data.tool_files import read_tools
 from nextmove.errors import first_line
 from nextmove.gate.bill import CHARACTERS_A_TOKEN
 from nextmove.gate.inserter import Inserter
+from nextmove.gate.insertion import Request
 from nextmove.gate.results import Call
 from nextmove.model.folder import read_manifest
 from nextmove.serve.proxy.learning.arms import TASK_HEADER, Arm, draw_arm, episode_name
@@ -39,6 +40,7 @@ STEP_SECONDS = 0.5
 _REST = 20  # times as long as a step took, so that a large ledger does not take the cores
 _LONGEST_REST = 10
 _MEMORY_MB = 16
+_BEHIND_SECONDS = 1  # when recording lags by more, its thread does nothing else
 _REASONS = {
     Arm.SHADOW: "no model answers for this agent yet",
     Arm.HOLDOUT: "the episode is held out",
@@ -84,7 +86,7 @@ class Learner:
 
     def finished(self, asked: Asked, verdict: Verdict, outcome: Outcome) -> None:
         request, turn = asked.request, outcome.turn
-        setup, is_readable = setup_of(request.model, request.tools), request.messages and not request.state.malformed
+        setup, is_readable = setup_of(request.model, request.tools), bool(_history(request))
         place = Place(setup.names) if verdict.reason == TURNED_OFF else self._roster.place(setup)
         exchange = Exchange(
             setup,
@@ -98,12 +100,15 @@ class Learner:
             cut=bool(turn and turn.cut),
             obstacle=request.obstacle,
             usage=None if outcome.inserted or not turn else turn.usage,
-            added=_added(request.messages),
+            added=_added(_history(request)),
             served=turn.model if turn and not outcome.inserted else "",
             billed=outcome.status in (200, 499),
             model=self._roster.first_model(setup),
         )
         self._recorder.record(exchange)
+        reply = next((event.text for event in exchange.answer if event.kind == "reply"), "")
+        if reply and verdict.note == Arm.GATED and place.inserter and time.time() < exchange.at + _BEHIND_SECONDS:
+            place.inserter.read_ahead(reply)
 
     def close(self) -> None:
         if self._thread.is_alive():
@@ -115,7 +120,7 @@ class Learner:
 
     def _arm(self, asked: Asked, place: Place) -> Arm:
         request, options = asked.request, self._options
-        if any(map(is_inserted_turn, request.messages)):
+        if any(map(is_inserted_turn, _history(request))):
             return Arm.GATED
         if place.inserter is None or place.objection or options.mode != "on":
             return Arm.SHADOW
@@ -157,12 +162,17 @@ def _starter(ledger: Ledger, options: Options) -> Starter | None:
         return None
 
 
+def _history(request: Request) -> Sequence[Json]:
+    """None of a malformed one, which is still metered."""
+    return () if request.state.malformed else request.messages
+
+
 def _added(messages: Sequence[Json]) -> Usage:
     """The inserted calls and their results. Those before the LLM's latest turn are in its cache."""
     fresh = cached = 0.0
     for message in messages:
         if is_inserted_turn(message) or is_inserted(message.get("tool_call_id")):
-            fresh += len(str(message.get("tool_calls") or message["content"])) / CHARACTERS_A_TOKEN
+            fresh += len(str(message.get("tool_calls") or message.get("content"))) / CHARACTERS_A_TOKEN
         elif message["role"] == "assistant":
             fresh, cached = 0.0, cached + fresh
     return Usage(plain=fresh, read=cached)

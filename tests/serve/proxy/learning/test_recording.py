@@ -81,6 +81,20 @@ def test_names_keep_equal_conversations_apart_and_a_task_header_joins_their_task
     assert (len(rig.episodes), len({episode.task for episode in rig.episodes})) == (3, 1)
 
 
+@pytest.mark.parametrize("header", ["session-id", "x-session-id", "x-claude-code-session-id", "thread-id"])
+def test_a_clients_own_session_names_the_episode(start, header):
+    (rig := start()).say([user("Hello")], says("Hi"), headers={header: "ticket-1"})
+    assert rig.ledger.value("SELECT name FROM episodes") == "ticket-1"
+
+
+@pytest.mark.parametrize(
+    "last", [[1], [{}], [{"role": "assistant", "tool_calls": 1}], [{"role": "tool", "tool_call_id": "nxmAAAAAA"}]]
+)
+def test_a_history_of_any_shape_is_metered(start, last):
+    (rig := start()).say([user("Hello"), calls(("nxmAAAAAA", "find_member", {})), *last], says("Hi"))
+    assert rig.agents[0]["usage"]["output"] == 10
+
+
 def test_catalogs_tell_agents_apart_and_a_changed_one_is_the_same_agent(start):
     rig = start()
     for number, tools in enumerate((TOOLS, TOOLS[::-1], (*TOOLS, Tool("pay_fine")), (Tool("grep"), Tool("edit")), ())):

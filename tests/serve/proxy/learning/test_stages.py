@@ -13,7 +13,7 @@ from nextmove.model.folder import read_manifest
 from nextmove.serve.proxy.learning import steward
 from nextmove.serve.proxy.learning.ledger.models import MODELS, restore
 from tests.serve.proxy.learning.conftest import with_threshold
-from tests.serve.proxy.learning.rig import USAGE, InlineJob, says, user
+from tests.serve.proxy.learning.rig import USAGE, InlineJob, KeptInserter, says, user
 from tests.support.help_desk import gated_copy, tools_file
 
 pytestmark = pytest.mark.slow
@@ -188,6 +188,15 @@ def test_a_learned_model_is_tried_as_it_answers_with_no_write(start, folder, tra
     rig = start(writing, allow_writes=True)
     rig.feed(traffic[:24])
     assert rig.settle()["audits"]["calls"] == rig.feed(traffic[18:24])["calls"] > 0
+
+
+@pytest.mark.parametrize("audit_rate", [0, 1])
+def test_a_reply_is_read_ahead_only_where_the_gate_will_decide(start, eager, audit_rate, tmp_path, monkeypatch):
+    monkeypatch.setattr(KeptInserter, "read_ahead", (read := []).append, raising=False)
+    monkeypatch.setattr(steward, "_BEHIND_SECONDS", 60)
+    rig = start(model=with_threshold(eager, tmp_path / "timid", 1.0), audit_rate=audit_rate)
+    rig.say([user("Hello")], says("How can I help?"))
+    assert read == ["How can I help?"][audit_rate:]
 
 
 def test_shadow_mode_tries_a_model_and_never_answers(start, eager, traffic):
