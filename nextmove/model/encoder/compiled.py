@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from nextmove.model.arrays import Floats, Ints
+from nextmove.model.encoder.quantised import MAY_QUANTISE, SETTINGS, quantise
 
 COMPILED = "compiled.xml"
 LENGTH_STEP = 16  # OpenVINO builds kernels for each new length, which costs more than this much padding
@@ -60,7 +61,12 @@ class CompiledRuntime:
     def __init__(self, folder: Path, threads: int | None = None) -> None:
         # Pinned threads of several processes would all take the same cores.
         settings = {"PERFORMANCE_HINT": "LATENCY", "ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": threads or 0}
-        self._request = _core().compile_model(folder / COMPILED, "CPU", settings).create_infer_request()
+        openvino, network = import_openvino(), _core().read_model(folder / COMPILED)
+        has_only_float32 = _core().get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.f32
+        if has_only_float32 and network.has_rt_info(MAY_QUANTISE):
+            quantise(network, openvino.opset13)
+            settings |= SETTINGS
+        self._request = _core().compile_model(network, "CPU", settings).create_infer_request()
         self._lock = threading.Lock()
 
     def __call__(self, texts: Sequence[Sequence[int]]) -> list[Floats]:

@@ -14,6 +14,7 @@ from nextmove.errors import NextmoveError, first_line
 from nextmove.model.arrays import Floats, unit
 from nextmove.model.encoder.centre import CENTRE, UNRELATED, fit_centre
 from nextmove.model.encoder.compiled import COMPILED, CompiledRuntime, has_openvino, import_openvino, padded
+from nextmove.model.encoder.quantised import MAY_QUANTISE
 from nextmove.model.hub import REVISIONS
 
 
@@ -45,7 +46,7 @@ class Pretrained:
             if self.name not in REVISIONS and (centre := fit_centre(self._mean_vectors())) is not None:
                 save_file({"centre": torch.from_numpy(centre)}, folder / CENTRE)
             if has_openvino():
-                compile_network(self.network, folder)
+                compile_network(self.network, folder, may_quantise=self.name in REVISIONS)
         except Exception as error:  # a tracer can fail in any way on an architecture that it does not know
             raise NextmoveError(
                 f"The encoder {self.name} cannot be compiled ({first_line(error)}). Choose a BERT-like --encoder."
@@ -70,11 +71,14 @@ def published(name: str) -> dict[str, Any]:
     return {"revision": REVISIONS.get(name, "main"), "trust_remote_code": False}
 
 
-def compile_network(network: torch.nn.Module, folder: Path) -> None:
+def compile_network(network: torch.nn.Module, folder: Path, may_quantise: bool = False) -> None:
+    """Only a network whose error in int8 has been measured `may_quantise`."""
     openvino = import_openvino()
     example = tuple(map(torch.from_numpy, padded([[1, 2, 3]])))
     with warnings.catch_warnings(action="ignore"):
         compiled = openvino.convert_model(network, example_input=example, input=[[1, -1], [1, -1]])
+    if may_quantise:
+        compiled.set_rt_info(True, MAY_QUANTISE)
     openvino.save_model(compiled, folder / COMPILED)
 
     # Tracing can freeze the example's length or mask without complaint, so try another.
