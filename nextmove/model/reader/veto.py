@@ -14,6 +14,7 @@ from nextmove.model.scorer import Logits, Offer
 
 _DOUBT = 0.15  # a lower chance is ignored, so that an ordinary turn keeps the head's answer exactly
 _OUTCOME_SLOPE, _OUTCOME_DOUBT = 3, 0.8  # the linear judgment of outcomes is timid, and often wrong near even odds
+_AT_STAKE = 0.1  # the least probability of the tools that it could veto, for which the turn is worth reading
 _LEAST = 1e-4  # of a probability is left
 
 
@@ -34,17 +35,18 @@ class Veto:
 
     def _choice(self, recent: Recent, offer: Offer, choice: np.ndarray) -> np.ndarray:
         """What the user has ruled out loses its probability to replying."""
-        places = shortlist(offer.options, choice)
-        if self._exempt.issuperset(offer.options[at][0] for at in places):
+        names, before = [name for name, _ in offer.options], softmax(choice / self._by.choice)
+        is_exempt = np.array([name in self._exempt for name in names])
+        if before @ ~is_exempt < _AT_STAKE:
             return choice
+        places = shortlist(offer.options, choice)
         tools = [(name, text or self._described.get(name, "")) for name, text in (offer.options[at] for at in places)]
         kept = [_kept(odds) for odds in self._reader.meaning(recent.turn(offer.ordered), tools).ruled_out]
         if min(kept) == 1:
             return choice
-        names, shares = [name for name, _ in offer.options], np.full(len(choice), max(kept))
+        shares = np.full(len(choice), max(kept))
         shares[places] = kept
-        shares[[name in self._exempt for name in names]] = 1
-        before = softmax(choice / self._by.choice)
+        shares[is_exempt] = 1
         after = before * shares + np.equal(names, REPLY) * (before @ (1 - shares))
         vetoed: np.ndarray = (self._by.choice * np.log(after + 1e-30)).astype(np.float32)
         return vetoed
