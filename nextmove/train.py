@@ -40,7 +40,7 @@ from nextmove.training.scorer import train_scorer
 
 logger = logging.getLogger("nextmove")
 
-_MOST_TASKS_FOR_BASE = 25
+_FEW_TASKS, _FEW_DECISIONS = 25, 5000  # beyond both, the base model adds nothing but time to each step
 _ENCODINGS_BYTES = 256 << 20  # runs of one task repeat its texts, and may lie far apart in the logs
 
 
@@ -181,7 +181,8 @@ def _suggest_hints(tools: Sequence[Tool], out: Path) -> None:
 
 
 def _base_to_start_from(logs: Logs, settings: Settings) -> OldModel | None:
-    if settings.scratch or not settings.base_encoder or len(logs.tasks) > _MOST_TASKS_FOR_BASE:
+    are_few = len(logs.tasks) <= _FEW_TASKS or logs.decisions <= _FEW_DECISIONS
+    if settings.scratch or not settings.base_encoder or not are_few:
         return None
-    logger.info("Starting from the base model, as the logs have few tasks.")
+    logger.info("Starting from the base model, as the logs are small.")
     return OldModel(default_folder(settings.base_encoder))

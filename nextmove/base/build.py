@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
@@ -16,29 +17,43 @@ from safetensors.numpy import load_file, save_file
 
 from nextmove.base import recipe
 from nextmove.base.arguments import fit_base_arguments
+from nextmove.base.finder import fit_finder
+from nextmove.base.judgments import fit_judgments
 from nextmove.base.reading.build import blend_for, fit_reader
-from nextmove.base.reading.bulk import BulkRuntime
 from nextmove.base.reading.course import Wordings
 from nextmove.base.tempering import LeftOut, tempered
 from nextmove.model.arrays import Ints, one_blas_thread
 from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
 from nextmove.model.encoder.runtimes import Device, open_runtime
-from nextmove.model.folder import ARGUMENTS, BLEND, ENCODER, HEAD, INTENTS, READER, ROLES, Manifest, seal, staged
-from nextmove.model.handmade.features import Featurizer
+from nextmove.model.folder import (
+    ARGUMENTS,
+    BLEND,
+    ENCODER,
+    HEAD,
+    INTENTS,
+    JUDGMENTS,
+    READER,
+    ROLES,
+    Manifest,
+    seal,
+    staged,
+)
 from nextmove.model.handmade.options import OptionFacts
 from nextmove.model.reader.reader import Reader
 from nextmove.model.routing.intent import fit_intents
 from nextmove.model.routing.roles import fit_roles
 from nextmove.model.scorer import REPLY_TOOL, describe
 from nextmove.model.shipped import SHIPPED, copy_weights, prepare_encoder
+from nextmove.model.textual.scorer import GENERATION, head_scorer
 from nextmove.training.handmade.fit import fit_head, held_out_logits
 from nextmove.training.handmade.regimes import BASE
 from nextmove.training.handmade.rows import Rows, write_rows
 
 logger = logging.getLogger("nextmove")
 
-_COMMON = 0.7  # the share of the sources that must have a term, so that none can name a tool or a domain
+_COMMON = 0.45  # the share of the sources that must have a term, so that none can name a tool or a domain
 _TOOLS_A_SOURCE = 60
+_ENCODINGS_BYTES = 1 << 30
 
 
 def build(
@@ -49,28 +64,29 @@ def build(
     accelerator = Accelerator(cpu=device == "cpu")
     with staged(out) as folder, one_blas_thread():
         prepare_encoder(encoder_name, folder)
-        encoder = Encoder(folder / ENCODER, open_runtime(folder / ENCODER, device))
+        encoder = Encoder(folder / ENCODER, open_runtime(folder / ENCODER, device), cache_bytes=_ENCODINGS_BYTES)
         if keep_head:
             manifest = copy_weights(SHIPPED[encoder_name], folder)
         else:
-            own = {name: sources[name] for name in recipe.PORTIONS if name in sources}
-            manifest = _write_head(own, encoder_name, encoder, accelerator, folder)
+            manifest = _write_head(sources, encoder_name, encoder, accelerator, folder)
         save_file(fit_intents(encoder.embed), folder / INTENTS)
         if encoder_name == DEFAULT_ENCODER:
-            encoder = Encoder(folder / ENCODER, BulkRuntime(folder / ENCODER, device))
             save_file(weights := fit_reader(sources, wordings, encoder, accelerator), folder / READER)
             head, reader = load_file(folder / HEAD), Reader(weights, encoder)
-            save_file(blend_for(head, reader, sources, wordings, encoder, accelerator), folder / BLEND)
+            featurize = head_scorer(manifest).featurizer(folder, manifest, encoder)
+            save_file(blend_for(head, featurize, reader, sources, wordings, accelerator), folder / BLEND)
         return seal(folder, manifest)
 
 
 def _write_head(
     sources: recipe.Sources, name: str, encoder: Encoder, accelerator: Accelerator, folder: Path
 ) -> Manifest:
+    portions, manifest = recipe.drawn(sources), Manifest(name, generation=GENERATION, seed=0, general=True)
+    save_file(fit_judgments(portions) | fit_finder(portions, encoder, accelerator), folder / JUDGMENTS)
+    featurize = head_scorer(manifest).featurizer(folder, manifest, encoder)
     with TemporaryDirectory(prefix="nextmove-") as scratch:
-        featurize, examples = Featurizer(encoder, (), general=True), recipe.examples(sources)
-        rows = write_rows(examples, recipe.folds(sources), featurize, Path(scratch, "rows.arrow"))
-        names = OptionFacts([REPLY_TOOL], encoder).name_vectors
+        rows = write_rows(recipe.examples(portions), recipe.folds(portions), featurize, Path(scratch, "rows.arrow"))
+        names = OptionFacts([REPLY_TOOL], encoder, featurize.lexicon).name_vectors
         # Of the state's vectors it reads only the latest request's. The others would give away the source.
         rows = rows._replace(vocabulary=_common_terms(rows), vector_width=names.shape[1])
         head = fit_head(rows, names, accelerator, 0, BASE)
@@ -80,11 +96,10 @@ def _write_head(
         # The written domains share their phrases with one another, so they are never really left out.
         weights, held_out = tempered(head.export(), [each for each in scored if each.source != recipe.WRITTEN])
         save_file(weights | {"vocabulary": rows.vocabulary}, folder / HEAD)
-        fit_base_arguments(sources).save(folder / ARGUMENTS)
-        save_file(fit_roles(encoder.embed, _some_tools(sources)), folder / ROLES)
-        return Manifest(
-            name, seed=0, general=True, data={"sources": [*sources], "examples": len(rows.dataset)}, held_out=held_out
-        )
+        own = {name: sources[name] for name in portions}
+        fit_base_arguments(own).save(folder / ARGUMENTS)
+        save_file(fit_roles(encoder.embed, _some_tools(own)), folder / ROLES)
+        return replace(manifest, data={"sources": [*own], "examples": len(rows.dataset)}, held_out=held_out)
 
 
 def ship(folder: Path, encoder_name: str) -> None:

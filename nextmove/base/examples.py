@@ -15,8 +15,8 @@ from nextmove.model.scorer import REPLIES, options_of
 from nextmove.training.examples import Example
 
 ONLY_CALL = "only call"  # the source of a first decision whose tool serves the whole request
-_REWORDED, _RESIZED, _NO_SCHEMAS, _NO_SYSTEM = 0.15, 0.4, 0.2, 0.2
-_AS_ROUTER, _AFTER_REPLY, _UNSERVED = 0.1, 0.08, 0.5
+_REWORDED, _RESIZED, _NO_SCHEMAS, _NO_SYSTEM = 0.15, 0.4, 0.2, 0.15
+_AS_ROUTER, _AFTER_REPLY, _UNSERVED = 0.25, 0.08, 0.5
 _FEW = 3
 _APOLOGY = re.compile(r"\b(?:unable to|can(?:'|no)t|don't have|not able)\b", re.IGNORECASE)
 _QUESTION = re.compile(r"\?|\b(?:please (?:provide|confirm|tell|give)|I(?:'ll| will)? need)\b", re.IGNORECASE)
@@ -34,9 +34,8 @@ def examples_of(
 
     def example(seen: int, tools: Sequence[Tool], action: str, done: bool, reply: str, source: str) -> Example:
         events = tuple(event for event in episode.events[:seen] if with_system or event.kind != "system")
-        state = through_router(events) if source == "router" else State(events)
-        state, options = state._replace(tools=tuple(tools) * with_schemas), options_of(tools)
-        kind = REPLIES.index(reply) if reply else -1
+        state = through_router(events) if source == "router" else State(events, tools=tuple(tools) * with_schemas)
+        options, kind = options_of(tools), REPLIES.index(reply) if reply else -1
         return Example(group, state, options, len(options), action, done, source, sampled=True, reply=kind)
 
     for number, decision in enumerate(episode.decisions()):
@@ -45,7 +44,7 @@ def examples_of(
             continue
         if lacks_a_value(episode) and number == 0 and len(called) > 1:
             continue  # one value cut from a long request hardly shows, so the head would only learn to hedge
-        form = "router" if number and rng.random() < _AS_ROUTER else "chat"
+        form = "router" if rng.random() < _AS_ROUTER else "chat"
         if number == 0 and called == {action}:
             form = ONLY_CALL
         yield example(position, episode.tools, action, done, _kind_of_reply(episode, decision), form)

@@ -41,7 +41,7 @@ class LeftOut(NamedTuple):
 
 def tempered(weights: Mapping[str, Floats], left_out: Sequence[LeftOut]) -> tuple[dict[str, Floats], dict[str, Any]]:
     """The weights with their temperatures worked in and the rankers of openings added, and each source's figures."""
-    logged = [each for each in left_out if each.row["source"] in ("chat", ONLY_CALL)]
+    logged = [each for each in left_out if each.row["source"] in ("chat", "router", ONLY_CALL)]
     by = fit_temperatures([each.prediction(each.logits.choice) for each in logged])
     replies = [each for each in left_out if each.row["reply"] >= 0]
     by_reply = fit_temperature([each.logits.reply for each in replies], [each.row["reply"] for each in replies])

@@ -28,7 +28,7 @@ MANIFEST = "model.json"
 ENCODER = "encoder"
 HEAD, INTENTS, BASELINES = "head.safetensors", "intents.safetensors", "baselines.safetensors"
 ARGUMENTS, LEARNED = "arguments.safetensors", "learned.safetensors"
-STACK = "stack.safetensors"
+STACK, JUDGMENTS = "stack.safetensors", "judgments.safetensors"
 READER, EXEMPT = "reader.safetensors", "exempt.json"
 ROLES, ENGLISH, BLEND = "roles.safetensors", "english.txt", "blend.safetensors"  # a base model's
 
@@ -257,7 +257,7 @@ def _holds_model(folder: Path) -> bool:
 def _owned(folder: Path) -> set[str]:
     """The entries that are a model's. Its manifest may be damaged, or may not list what an older one left."""
     names = {MANIFEST, ENCODER, HEAD, INTENTS, BASELINES, ARGUMENTS, LEARNED, ROLES, ENGLISH}
-    names |= {STACK, READER, EXEMPT, BLEND}
+    names |= {STACK, JUDGMENTS, READER, EXEMPT, BLEND}
     with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
         names.update(name.partition("/")[0] for name in json.loads((folder / MANIFEST).read_bytes())["files"])
     names.update(draft.name for draft in folder.glob(f".{MANIFEST}.*"))

@@ -14,11 +14,8 @@ from nextmove.data.logs import Logs
 from nextmove.model.arrays import one_blas_thread
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.folder import HEAD, STACK, Manifest
-from nextmove.model.handmade.features import Featurizer
 from nextmove.model.handmade.options import OptionFacts
-from nextmove.model.handmade.word_lists import HANDMADE
-from nextmove.model.textual.lexicon import STRUCTURAL
-from nextmove.model.textual.scorer import GENERATION
+from nextmove.model.textual.scorer import head_scorer
 from nextmove.training.examples import Examples, value_stems
 from nextmove.training.handmade.fit import fit_head, held_out_predictions
 from nextmove.training.handmade.regimes import FRESH
@@ -38,8 +35,7 @@ def train_scorer(
     accelerator: Accelerator,
 ) -> Predictions:
     """Write the weights into the folder, and give each member's predictions on the tasks that it has not seen."""
-    lexicon = STRUCTURAL if manifest.generation == GENERATION else HANDMADE
-    seed, featurize = manifest.seed or 0, Featurizer(encoder, manifest.tools, manifest.general, lexicon)
+    seed, featurize = manifest.seed or 0, head_scorer(manifest).featurizer(folder, manifest, encoder)
     episodes = progress(logs, "Encoding", len(logs), "episode", accelerator.is_main_process)
     with TemporaryDirectory(prefix="nextmove-", ignore_cleanup_errors=True) as scratch:
         with one_blas_thread():
@@ -53,7 +49,7 @@ def train_scorer(
                 terms,
                 value_stems(it for it in logs if it.successful),
             )
-        names = OptionFacts([*featurize.tools.values()], encoder, lexicon).name_vectors
+        names = OptionFacts([*featurize.tools.values()], encoder, featurize.lexicon).name_vectors
         width = rows.batch([rows.dataset[0]]).vectors.shape[1]
         start = old.head(rows.vocabulary, len(manifest.tools), width) if old else None
         head = fit_head(rows, names, accelerator, seed, old.regime if old else FRESH, start)

@@ -88,7 +88,7 @@ def test_it_replies_and_is_done_once_the_call_has_answered(base):
     ("said", "kind"),
     [
         pytest.param(TIDE, "use_function", marks=LEANS_TO_ASKING),
-        pytest.param(BERTH, "use_function", marks=LEANS_TO_ASKING),
+        (BERTH, "use_function"),
         ("What is the status of my berth in the marina?", "more_info"),
         (UNSERVED, "no_way"),
     ],
@@ -245,7 +245,7 @@ def test_the_recipe_builds_a_model_and_scores_the_sources_that_are_left_out(tiny
     sources = {"written": list(written_episodes(rounds=1))[::9], "functions": list(function_episodes())}
     monkeypatch.setattr(recipe, "PORTIONS", {"written": recipe.Portion(-1, 20), "functions": recipe.Portion(0, 90, 0)})
     monkeypatch.setattr("nextmove.training.handmade.fit._MIN_STEPS", 20)
-    manifest = build.build(sources, tmp_path / "base", str(tiny_encoder), "cpu")
+    manifest = build.build(sources, {}, tmp_path / "base", str(tiny_encoder), "cpu")
     assert (manifest.data["sources"], [*manifest.held_out]) == (["written", "functions"], ["functions"])
     shares = choose(nextmove.load(tmp_path / "base"), state(BERTH), NAMED | KINDS)["probabilities"]
     assert np.isclose(sum(shares.values()), 1, atol=1e-3)

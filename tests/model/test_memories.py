@@ -1,5 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,11 +9,11 @@ import nextmove
 from nextmove.conversation.events import Event
 from nextmove.conversation.states import State, chat_state
 from nextmove.data.synthetic import TOOLS
-from nextmove.model.engine import engine_of
+from nextmove.model.engine import open_engine
 from nextmove.model.handmade import columns
-from nextmove.model.handmade.features import Featurizer
 from nextmove.model.memories import Memories
 from nextmove.model.scorer import options_of
+from nextmove.model.textual.scorer import head_scorer
 from nextmove.model.words import readable
 from tests.conftest import QUESTIONS
 
@@ -48,9 +49,12 @@ def test_the_memories_stay_within_their_budget():
     assert len(recorder.read) == 51
 
 
-@pytest.fixture
-def featurizer(model):
-    return lambda: Featurizer(engine_of(model).encoder, TOOLS, general=True)
+@pytest.fixture(scope="module", params=[1, 2], ids="generation {}".format)
+def featurizer(request, private_cache):
+    """With all the facts of a base model."""
+    base = open_engine(None, "cpu")
+    manifest = replace(base.manifest, generation=request.param, tools=tuple(TOOLS))
+    return lambda: head_scorer(manifest).featurizer(base.folder, manifest, base.encoder)
 
 
 @pytest.fixture

@@ -19,7 +19,7 @@ from nextmove.model.scorer import REPLIES
 from nextmove.training.loop import optimise
 
 _HIDDEN, _BATCH, _EPOCHS = 64, 128, 8
-_RATE, _DECAY, _RESTRAINT = 5e-3, 0.3, 0.01
+_RATE, _DECAY, _RESTRAINT = 5e-3, 0.3, 0.02
 _ABSENT = -1e4
 
 
@@ -43,7 +43,7 @@ class _Blending(Network):
         super().__init__(shapes | {"choice": (_HIDDEN, 1), "done": (_HIDDEN, 1), "reply": (_HIDDEN, len(REPLIES))})
 
     def forward(self, rows: Rows) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        choice, done, reply = corrections(self.weights, Evidence(*rows[: len(Evidence._fields)]), self.operators())
+        choice, done, reply = corrections({**self.weights}, Evidence(*rows[: len(Evidence._fields)]), self.operators())
         return torch.cat([choice, choice[:, 1:].min(1, keepdim=True).values], 1), done, reply
 
 
@@ -78,6 +78,7 @@ def _loss(network: torch.nn.Module, rows: Rows) -> torch.Tensor:
 
 def _row(step: Step, reader: Reader) -> tuple[object, ...]:
     (places, seen), logits = evidence(reader, step.recent, step.offer, step.logits), step.logits
+    assert logits.reply is not None, "a base model's head has the kinds of reply"
     missing = SHORTLIST + 1 - len(places)
     filled = [*range(len(places)), *[-1] * missing]  # repeating an option changes no maximum
     rest = np.logaddexp.reduce(np.delete(logits.choice, places), initial=_ABSENT)

@@ -34,15 +34,15 @@ def fit_reader(sources: Sources, wordings: Wordings, encoder: Encoder, accelerat
 
 def blend_for(
     head: Mapping[str, Floats],
+    featurize: Featurizer,
     reader: Reader,
     sources: Sources,
     wordings: Wordings,
-    encoder: Encoder,
     accelerator: Accelerator,
 ) -> dict[str, Floats]:
     logger.info("Fitting the blend on what the head and the reader have not seen.")
     examples = [*staged_examples(enriched(HELD_OUT, wordings), SCENES, Random(HELD_OUT))]
     for name, (count, later) in PORTIONS.items():
         examples += logged_examples(name, sources.get(name, ()), count, later, Random(name))
-    steps = [*steps_of(examples, Featurizer(encoder, (), general=True), head)]
+    steps = [*steps_of(examples, featurize, head)]
     return fit_blend(rows_of(steps, reader), accelerator)

@@ -63,8 +63,8 @@ class _Reading(Network):
     def forward(self, batch: Batch) -> tuple[torch.Tensor | None, torch.Tensor]:
         text = batch.text._replace(vectors=batch.text.vectors.float())
         if batch.offer:
-            return of_turn(self.weights, text, Offer(*(each.float() for each in batch.offer)), self.operators())
-        return None, of_each(self.weights, text, self.operators())
+            return of_turn({**self.weights}, text, Offer(*(each.float() for each in batch.offer)), self.operators())
+        return None, of_each({**self.weights}, text, self.operators())
 
 
 def fit_network(lessons: Sequence[Lesson], epochs: int, accelerator: Accelerator) -> Network:

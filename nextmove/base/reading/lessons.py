@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextmove.base.reading.bulk import encode_ahead
 from nextmove.base.scenes.material import Material
 from nextmove.base.scenes.plots import consent, refusal
 from nextmove.base.scenes.stage import Scene, Stage
@@ -15,7 +14,7 @@ from nextmove.conversation.states import SAID_CHARACTERS
 from nextmove.data.episodes import Episode
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.reader.blocks import MAX_BLOCKS, blocks_of
-from nextmove.model.reader.inputs import SHORTLIST, Turn, block_passage, blocks_text, offer, text_of
+from nextmove.model.reader.inputs import SHORTLIST, Turn, blocks_text, offer, text_of
 from nextmove.model.reader.network import Offer, Text
 from nextmove.model.reader.reader import ACTS
 from nextmove.model.reader.recent import Recent
@@ -73,7 +72,6 @@ def real_turns(
 
 
 def turn_lessons(cases: Sequence[Labelled], encoder: Encoder) -> Iterator[Lesson]:
-    encode_ahead(encoder, (case.turn for case in cases), (tool for case in cases for tool in case.tools))
     for kind, turn, tools, acts, verdicts in cases:
         text, missing = text_of(turn.passages(), encoder), SHORTLIST - len(tools)
         filled = [*range(len(tools)), *[0] * missing]  # repeating a tool changes no maximum
@@ -85,7 +83,6 @@ def turn_lessons(cases: Sequence[Labelled], encoder: Encoder) -> Iterator[Lesson
 def block_lessons(kind: str, own_words: Mapping[str, str], encoder: Encoder) -> Iterator[Lesson]:
     """From the user's own words in each message."""
     split = [(blocks, own) for message, own in own_words.items() if 0 < len(blocks := blocks_of(message)) <= MAX_BLOCKS]
-    encoder.encode([block_passage(block) for blocks, _ in split for block in blocks])
     for blocks, own in split:
         ends = [line.lower() for line in own.splitlines()[:1] + own.splitlines()[-1:]]
         labels = [block.text.rstrip(".") in own or any(line in block.text.lower() for line in ends) for block in blocks]

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from nextmove.base import recipe
 from nextmove.base.examples import ONLY_CALL, examples_of
-from nextmove.base.reading.bulk import encode_ahead
 from nextmove.base.scenes.material import Material
 from nextmove.base.scenes.plots import scenes
-from nextmove.conversation.events import REPLY, Event, Tool
+from nextmove.conversation.events import REPLY, Event
 from nextmove.conversation.states import State, read_state, router_state
 from nextmove.data.episodes import Episode
 from nextmove.model.arrays import Floats
@@ -17,14 +16,15 @@ from nextmove.model.handmade.features import Featurizer
 from nextmove.model.handmade.head import Head
 from nextmove.model.handmade.openings import second_look
 from nextmove.model.reader.blend import TRIAGE
-from nextmove.model.reader.inputs import outcome_passage
 from nextmove.model.reader.recent import Recent
 from nextmove.model.scorer import REPLIES, Logits, Offer, options_of
 from nextmove.training.distractors import strangers
 from nextmove.training.examples import Example
 
 # Of each source, how many episodes are drawn, and what share of their later decisions.
-PORTIONS = {"airline": (14, 0.7), "workbench": (35, 1), "functions": (80, 0), "star": (16, 0.6)}
+PORTIONS = {"airline": (30, 0.7), "agentdojo": (100, 1), "workbench": (70, 1), "star": (30, 0.6)}
+PORTIONS |= {"state-travel": (15, 0.7), "sop-bank": (50, 1), "api-bank": (50, 1), "glaive": (60, 0.7)}
+PORTIONS |= {"functions": (250, 0), "metatool": (200, 0), "seal-tools": (200, 0), "toolalpaca": (100, 0)}
 _AS_ROUTER, _NO_SCHEMAS = 0.25, 0.45
 
 
@@ -42,9 +42,7 @@ class Step(NamedTuple):
 def logged_examples(name: str, episodes: Sequence[Episode], count: int, later: float, rng: Random) -> Iterator[Example]:
     others = [stranger.tool for stranger in strangers()]
     for episode in rng.sample(episodes, min(count, len(episodes))):
-        for example in examples_of(episode, name, later, others, rng):
-            routed = example.source == "chat" and rng.random() < _AS_ROUTER
-            yield example._replace(state=_routed(example.state.events), source="router") if routed else example
+        yield from examples_of(episode, name, later, others, rng)
 
 
 def staged_examples(material: Material, count: int, rng: Random) -> Iterator[Example]:
@@ -61,12 +59,9 @@ def staged_examples(material: Material, count: int, rng: Random) -> Iterator[Exa
 
 def steps_of(examples: Sequence[Example], featurize: Featurizer, weights: Mapping[str, Floats]) -> Iterator[Step]:
     """One for each way in which the example's question can be put: with replying, without it, and as a triage."""
-    recents = [Recent().advanced(example.state.events) for example in examples]
-    turns = [recent.turn(example.state.ordered) for recent, example in zip(recents, examples, strict=True)]
-    encode_ahead(featurize.encoder, turns, {each: Tool(*each) for it in examples for each in it.options}.values())
-    featurize.encoder.encode([outcome_passage(recent.result) for recent in recents if recent.result])
-    for example, recent in zip(examples, recents, strict=True):
+    for example in examples:
         state, portion = example.state, recipe.PORTIONS.get(example.task)
+        recent = Recent().advanced(state.events)
         features = featurize(state, example.options)
         logits = Head(weights, portion.fold if portion else None)(features)
         action, opening = [name for name, _ in example.options].index(example.action), _is_opening(state.events)

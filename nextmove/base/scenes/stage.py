@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from nextmove.model.words import spoken
 
 _SLOT = re.compile(r"\{(\w+)\}")
 _SENTENCE_START = re.compile(r"(?:^|(?<=[.!?] ))[a-z]")
-_NAMINGS = (
+_NAMINGS: tuple[Callable[[str], str], ...] = (
     *[str] * 5,
     lambda name: name[0] + spoken(name).title().replace(" ", "")[1:],
     lambda name: "_".join(reversed(name.split("_", 1))),
@@ -72,7 +73,7 @@ class Stage:
     def request(self, job: Job) -> str:
         if self.chance(0.45):
             return self.rng.choice(job.requests)
-        return self.line("request", **forms(self.rng.choice(job.phrases), self.rng), **nouns(job.tool))
+        return self.line("request", 0, False, **forms(self.rng.choice(job.phrases), self.rng), **nouns(job.tool))
 
     def asked(self, job: Job) -> None:
         """An earlier request. These have few wordings, as each new one must be encoded."""

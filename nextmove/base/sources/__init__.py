@@ -19,7 +19,17 @@ from nextmove.base.written.functions import function_episodes
 from nextmove.base.written.generate import written_episodes
 from nextmove.data.episodes import Episode
 
-_LOGS = ("airline", "telecom", "agentdojo", "star", "workbench", "sop-bank", "state-travel", "state-shopping_assistant")
+_LOGS: tuple[str, ...] = (
+    "airline",
+    "telecom",
+    "agentdojo",
+    "star",
+    "workbench",
+    "sop-bank",
+    "state-travel",
+    "state-shopping_assistant",
+)
+_LOGS += ("livemcp", "traject")
 
 SOURCES: dict[str, Callable[[Path], Iterator[Episode]]] = {
     "metatool": metatool.episodes,

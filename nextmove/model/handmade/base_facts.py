@@ -10,21 +10,17 @@ from numpy.typing import NDArray
 from nextmove.model.arrays import Floats, softmax
 from nextmove.model.encoder.encoder import Encoder, Encoding, Passage
 from nextmove.model.encoder.tokens import Match
-from nextmove.model.handmade.columns import ACTS, CALL, READINESS, SCORES, Facts, named
+from nextmove.model.handmade.columns import CALL, READINESS, SCORES, Facts, named
 from nextmove.model.handmade.history import History
+from nextmove.model.handmade.lexicon import Judgments
 from nextmove.model.handmade.options import OptionFacts
 from nextmove.model.handmade.reach import Reach
 from nextmove.model.handmade.readiness import Supply
-from nextmove.model.handmade.schemas import SMALL_WORDS, Schemas, seems_to_read
-from nextmove.model.words import stems
+from nextmove.model.handmade.schemas import Schemas
 
 _SAID_TOKENS = 64
 _SHARPNESS = 20
 _WIDEST_GAP = 0.3
-_ACTS = ("Yes, please go ahead.", "Thank you, that is all. Goodbye!", "Transfer me to a human agent.", "No, don't.")
-_CONFIRM = stems("confirm")[0]
-_VAGUE = frozenset(stems("specific particular certain some given that this my our it there"))
-_AGREEING = frozenset(stems("yes yeah yep confirm proceed ahead correct sim"))
 
 _Mask = NDArray[np.bool_]
 
@@ -33,33 +29,35 @@ class Situation:
     """One state, with its called tools' facts and the encodings of its latest two requests. `facts` are its own."""
 
     def __init__(
-        self, history: History, calls: Mapping[str, Facts], requests: Sequence[Encoding], encoder: Encoder
+        self,
+        history: History,
+        calls: Mapping[str, Facts],
+        requests: Sequence[Encoding],
+        encoder: Encoder,
+        judgments: Judgments,
     ) -> None:
         h = self._h = history
-        self._requests, self._request, self._supply = requests, requests[-1].vector, Supply(h)
+        self._requests, self._request, self._supply = requests, requests[-1].vector, Supply(h, judgments)
+        self._judgments, tone = judgments, judgments.tone(h, self._request)
+        self._agreed, self._careful = tone["agreed"], tone["careful"]
+        self._asked = {"request": judgments.telling(h.request.words), "requests": judgments.telling(h.asked.words)}
         # A bare "yes" means whatever the assistant has just proposed.
         said = h.proposal
         self._said = encoder.encode([Passage(said, _SAID_TOKENS, _SAID_TOKENS)])[0].vector * bool(said)
-        self._agreed = bool(said) and not _AGREEING.isdisjoint(h.request.words)
-        self._careful = any(_CONFIRM in message.words for message in h.system)
 
         of_last = calls[h.last_call.event.tool] if h.after_call else dict.fromkeys(CALL, 0.0)
         from_user = h.after_call and bool(h.mentioned(h.last_call.arguments.keys()))
         self._walking = of_last["left"] > 0 and not from_user  # through the list in an earlier result
         self.facts: Facts = {
             "has system": bool(h.system),
-            "careful": self._careful,
-            "said confirm": _CONFIRM in h.last_said.words,
-            "agreed": self._agreed,
+            **tone,
             "proposal": bool(said),
-            "wrote in turn": not all(map(seems_to_read, h.times_in_turn)),
-            "just wrote": bool(h.turn) and not seems_to_read(h.last_call.event.tool),
+            "wrote in turn": not all(map(judgments.reads, h.times_in_turn)),
+            "just wrote": bool(h.turn) and not judgments.reads(h.last_call.event.tool),
             "bare call": h.after_call and not h.last_call.arguments,
             "from user": from_user,
             "walking": self._walking,
             **{f"last tool {name}": fact for name, fact in of_last.items()},
-            "vague": not _VAGUE.isdisjoint(h.request.words),
-            **named(ACTS, encoder.embed(_ACTS) @ self._request),
             "opening": len(h.requests) == 1 and not h.calls,
         }
 
@@ -92,7 +90,7 @@ class Situation:
             "ready lookup": _focus(ever / 2 + 0.3 * moves["lookup"], reads),
         }
         # What a request says beyond the tool's own words is its values, or else another subject.
-        asked = self._h.request.words - SMALL_WORDS
+        asked = self._asked["request"]
         beyond = len(asked) - schemas.all_words.total(dict.fromkeys(asked, 1.0))
         own = {"reads": reads, "words beyond": np.log1p(beyond), "share beyond": beyond / max(len(asked), 1)}
         return {
@@ -100,7 +98,7 @@ class Situation:
             "goal": goal,
             "has schema": schemas.given,
             "described": schemas.described,
-            "needs consent": tools * ~reads * (self._careful and not self._agreed),
+            "needs consent": tools * ~reads * self._careful * (1 - self._agreed),
             # The rest are the same for every option.
             **named(READINESS, goal @ readiness, "goal's {}"),
             **{f"goal's {name}": goal @ fact for name, fact in (own | {"waiting": waiting}).items()},
@@ -125,9 +123,8 @@ class Situation:
             "explained": latest.explained @ latest.weights / latest.weights.sum(),
             "found": options.texts.mean(latest.found),
         }
-        for source, words in {"request": self._h.request.words, "requests": self._h.asked.words}.items():
-            asked = words - SMALL_WORDS
-            rarity = {word: schemas.rarity[word] for word in asked.intersection(schemas.rarity)}
+        for source, asked in self._asked.items():
+            rarity = {word: schemas.rarity[word] for word in asked if word in schemas.rarity}
             scores[f"own words in {source}"] = schemas.own_words.total(rarity) / (2 + len(asked))
             scores[f"all words in {source}"] = schemas.all_words.total(rarity) / (2 + len(asked))
         blend = 2 * scores["cosine"] + scores["explained"] + scores["found"] + scores["all words in request"]
@@ -136,7 +133,7 @@ class Situation:
     def _readiness(self, options: OptionFacts, schemas: Schemas) -> tuple[Floats, Sequence[list[float]]]:
         """The facts of each option, and how well each of its parameters is known."""
         tokens = np.concatenate([each.tokens.codes * each.tokens.scales[:, None] for each in self._requests])
-        nearness = (schemas.vectors @ tokens.T).max(1)
+        nearness = self._judgments.nearness(schemas.vectors, tokens)
         rows = map(self._supply.facts, options.names, schemas.required, (nearness[span] for span in schemas.spans))
         facts, known = zip(*rows, strict=True)
         return np.array(facts, np.float32) * (schemas.given & options.is_tool)[:, None], known

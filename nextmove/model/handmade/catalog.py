@@ -11,7 +11,7 @@ from nextmove.conversation.events import REPLY, Tool
 from nextmove.model.arrays import Ints
 from nextmove.model.cache import Cache
 from nextmove.model.encoder.encoder import Encoder
-from nextmove.model.handmade.lexicon import Lexicon
+from nextmove.model.handmade.lexicon import Judgments, Lexicon
 from nextmove.model.handmade.options import OptionFacts
 from nextmove.model.handmade.parameters import outline
 from nextmove.model.handmade.schemas import Schemas
@@ -51,8 +51,8 @@ class Catalog:
             listed, lambda _: OptionFacts([self.tool(*each) for each in listed], self._encoder, self._lexicon)
         )
 
-    def schemas(self, options: OptionFacts) -> Schemas:
-        return self._schemas.one(options.serial, lambda _: Schemas(options.tools, self._encoder))
+    def schemas(self, options: OptionFacts, judgments: Judgments) -> Schemas:
+        return self._schemas.one(options.serial, lambda _: Schemas(options.tools, self._encoder, judgments))
 
     def _outlined(self, tools: Sequence[Tool]) -> list[str]:
         try:

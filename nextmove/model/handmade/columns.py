@@ -83,7 +83,7 @@ BASE_PAIR = (
 )
 
 IS_REPLY, PROMINENCE = PAIR.index("is reply"), PAIR.index("prominence")
-IS_OPENING, SCORE_COLUMNS = BASE_STATE.index("opening"), [*map(BASE_PAIR.index, SCORES)]
+IS_OPENING, SCORE_COLUMNS = -1, slice(-len(SCORES), None)  # every generation has them last
 
 
 def named(names: Sequence[str], values: Any, pattern: str = "{}") -> Facts:

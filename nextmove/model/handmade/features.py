@@ -1,6 +1,6 @@
 """The one path from a state and its options to tensors, for training, calibration, evaluation and serving."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,15 +14,23 @@ from nextmove.model.encoder.encoder import MAX_TOKENS, Encoder, Passage
 from nextmove.model.encoder.tokens import Match
 from nextmove.model.handmade.base_facts import Situation
 from nextmove.model.handmade.catalog import Catalog
-from nextmove.model.handmade.columns import BASE_PAIR, BASE_STATE, PAIR, STATE, TOOL_KINDS, Facts, as_row, as_table
+from nextmove.model.handmade.columns import BASE_PAIR, BASE_STATE, PAIR, STATE, Facts, as_row, as_table
 from nextmove.model.handmade.event_facts import EventFacts, read_event
 from nextmove.model.handmade.history import History
-from nextmove.model.handmade.lexicon import Lexicon
+from nextmove.model.handmade.lexicon import Judgments, Lexicon
 from nextmove.model.handmade.memory import Window
 from nextmove.model.handmade.options import OptionFacts
 from nextmove.model.handmade.pair_facts import Meaning, call_facts, pair_facts
 from nextmove.model.handmade.reach import Reach
-from nextmove.model.handmade.state_facts import served_facts, sketches, state_facts, terms
+from nextmove.model.handmade.state_facts import (
+    Groups,
+    impersonal_terms,
+    served_facts,
+    sketches,
+    state_facts,
+    term_groups,
+    terms,
+)
 from nextmove.model.handmade.word_lists import HANDMADE
 from nextmove.model.memories import Memories
 from nextmove.model.scorer import Offer, Option, describe
@@ -64,17 +72,16 @@ class HandmadeMemory(NamedTuple):
 
 
 class Featurizer:
-    """`tools` are those of the training logs. `general` adds the base model's facts, and reads the state's schemas."""
+    """`tools` are those of the training logs. With `judgments` it adds the base model's facts, and reads schemas."""
 
-    def __init__(
-        self, encoder: Encoder, tools: Iterable[Tool], general: bool = False, lexicon: Lexicon = HANDMADE
-    ) -> None:
-        self._catalog = Catalog(tools, encoder, lexicon)
-        self.tools, self.encoder, self._general = self._catalog.tools, encoder, general
-        self.state_columns, self.pair_columns = (BASE_STATE, BASE_PAIR) if general else (STATE, PAIR)
-        self.pair_columns = tuple(it for it in self.pair_columns if it in lexicon.tool_kinds or it not in TOOL_KINDS)
+    lexicon: Lexicon = HANDMADE
+
+    def __init__(self, encoder: Encoder, tools: Iterable[Tool], judgments: Judgments | None = None) -> None:
+        self._catalog = Catalog(tools, encoder, self.lexicon)
+        self.tools, self.encoder, self._judgments = self._catalog.tools, encoder, judgments
+        self.state_columns, self.pair_columns = (BASE_STATE, BASE_PAIR) if judgments else (STATE, PAIR)
         self._events = Cache[Event, EventFacts](
-            lambda events: [read_event(it, lexicon.has_failed) for it in events], _event_size, _EVENTS_BYTES
+            lambda events: [read_event(it, self.lexicon.has_failed) for it in events], _event_size, _EVENTS_BYTES
         )
         self._matches = Cache[_MatchKey, Match](None, _match_size, _MATCHES_BYTES)
         self._reaches = Cache[_ReachKey, Reach](None, _reach_size, _REACHES_BYTES)
@@ -90,14 +97,15 @@ class Featurizer:
         if offer.ordered not in memory.described:
             memory.described[offer.ordered] = self._describe(History(memory.window, offer.ordered))
         history, hashed, facts, calls, called, (latest, first, result), situation = memory.described[offer.ordered]
-        options = self._catalog.facts(offer.options, offer.tools if self._general else ())
+        options = self._catalog.facts(offer.options, offer.tools if self._judgments else ())
         requests = [request.plain for request in history.requests]
         runs = self._reach(options, tuple(calls), called, _runs(requests, history.window.requests_seen))
         reach, matches = Reach.joined(runs), self._match(options, requests[:1] + requests[1:][-_LATEST_MATCHED:])
         gists = np.stack([latest, first, reach.total / len(requests), result])
         pairs = pair_facts(history, options, calls, Meaning(gists, reach, runs[-1], called), matches)
-        if situation:
-            pairs |= situation.pair_facts(options, self._catalog.schemas(options), reach, matches[-1])
+        if situation and self._judgments:
+            pairs |= situation.pair_facts(options, self._catalog.schemas(options, self._judgments), reach, matches[-1])
+        pairs |= self._own_pair_facts(history, options, pairs)
         return Features(
             *hashed,
             np.concatenate([gists.ravel(), sketches(history).ravel()]),
@@ -116,8 +124,19 @@ class Featurizer:
             features = self.features(memory, Offer(options, state.tools, state.ordered))
             yield features._replace(truncated=features.truncated or state.partial)
 
-    def history(self, state: State) -> History:
-        return History(self._memory_after(state.events).window, state.ordered)
+    def impersonal_terms(self, state: State, values: Set[str]) -> Ints:
+        history = History(self._memory_after(state.events).window, state.ordered)
+        return impersonal_terms(self._term_groups(history), values)
+
+    def _term_groups(self, history: History) -> Groups:
+        return term_groups(history)
+
+    def _state_facts(self, history: History) -> Facts:
+        return state_facts(history)
+
+    def _own_pair_facts(self, history: History, options: OptionFacts, shared: Facts) -> Facts:
+        """Those that a later generation adds."""
+        return {}
 
     def _describe(self, history: History) -> _Described:
         calls = {name: call_facts(history, name) for name in sorted(history.times)}
@@ -125,10 +144,11 @@ class Featurizer:
         result = Passage(history.last_call.event.text, RESULT_TOKENS)
         encodings = self.encoder.encode([*requests, result, *(describe(self._catalog.tool(name)) for name in calls)])
         vectors, count = np.stack([encoding.vector for encoding in encodings]), len(requests)
-        situation = Situation(history, calls, encodings[1:count], self.encoder) if self._general else None
-        facts = state_facts(history) | (situation.facts if situation else {})
+        judgments = self._judgments
+        situation = Situation(history, calls, encodings[1:count], self.encoder, judgments) if judgments else None
+        facts = self._state_facts(history) | (situation.facts if situation else {})
         gists, called = vectors[[count - 1, 0, count]], vectors[count + 1 :]
-        return _Described(history, terms(history), facts, calls, called, gists, situation)
+        return _Described(history, terms(self._term_groups(history)), facts, calls, called, gists, situation)
 
     def _match(self, options: OptionFacts, requests: list[str]) -> list[Match]:
         def match(keys: list[_MatchKey]) -> list[Match]:

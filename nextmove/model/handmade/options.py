@@ -11,7 +11,6 @@ from nextmove.model.arrays import Floats, unit
 from nextmove.model.encoder.encoder import Encoder, Passage
 from nextmove.model.encoder.tokens import Texts
 from nextmove.model.handmade.lexicon import Lexicon
-from nextmove.model.handmade.word_lists import HANDMADE
 from nextmove.model.scorer import MATCHED_TOKENS, TOOL_TOKENS, describe
 from nextmove.model.words import KINDS, clip, name_words, spoken, stems, union
 
@@ -19,7 +18,7 @@ _SERIALS = count()
 
 
 class OptionFacts:
-    def __init__(self, tools: Sequence[Tool], encoder: Encoder, lexicon: Lexicon = HANDMADE) -> None:
+    def __init__(self, tools: Sequence[Tool], encoder: Encoder, lexicon: Lexicon) -> None:
         self.serial = next(_SERIALS)  # a short key for what is worked out from these options
         self.tools, self.names = tools, [tool.name for tool in tools]
         self.is_tool = np.array([name != REPLY for name in self.names])
@@ -69,6 +68,9 @@ class WordSets:
         shared = [*self._columns.keys() & weights]
         present[[self._columns[word] for word in shared]] = [weights[word] for word in shared]
         return self._sums(present)
+
+    def rarity(self) -> dict[str, float]:
+        return dict(zip(self._columns, (1 / np.sqrt(np.bincount(self._words))).tolist(), strict=True))
 
     def shared(self, weights: Floats) -> Floats:
         """For each option, the weight of the others that have its words, as a mean over those words."""

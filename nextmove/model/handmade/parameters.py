@@ -6,25 +6,20 @@ from typing import Any, NamedTuple
 from nextmove.conversation.events import Tool
 from nextmove.conversation.schemas import closed_values, properties_of, required_by
 from nextmove.model.handmade.event_facts import ids_in
-from nextmove.model.handmade.kinds import kind_taken
+from nextmove.model.handmade.lexicon import Judgments
 from nextmove.model.words import clip, name_words, shape, spoken, stems
 
 _MOST_PARAMETERS, _MOST_REQUIRED, _MOST_VALUES, _LONGEST_TEXT = 32, 8, 32, 300
-_HANDLES = frozenset({"id", "ids", "uuid", "ref", "refere", "key", "token", "code", "number"})
-_FREE = frozenset(
-    stems("query keyword term search body message text content summary subject title description note expression")
-)
-LOCATOR, _LOCATORS = "locator", frozenset({"url", "uri", "link", "path", "filena"})
 
 
 class Requirement(NamedTuple):
     name: str  # as the keys of results and arguments are read
     text: str
     words: frozenset[str]
-    thing: frozenset[str]  # the words without "id" and its like
+    thing: frozenset[str]  # these four are its `Sort`
     is_handle: bool
-    is_free: bool  # the agent can write its value itself
-    kind: str | None  # of literal
+    is_free: bool
+    kind: str | None
     values: tuple[frozenset[str], ...]  # the words of each value of an enum
     shapes: frozenset[str]  # of the identifiers that its description gives as examples
 
@@ -37,10 +32,15 @@ def outline(tool: Tool) -> str:
     return json.dumps(flat) if tool.parameters else ""
 
 
-def required_parameters(tool: Tool) -> list[Requirement]:
+def required_parameters(tool: Tool, judgments: Judgments) -> list[Requirement]:
     schemas = properties_of(tool)
     names = [name for name in required_by(tool) if isinstance(name, str)][:_MOST_REQUIRED]
-    return [_parameter(clip(name, _LONGEST_TEXT), _flat(schemas.get(name), tool)) for name in names]
+    return [_parameter(clip(name, _LONGEST_TEXT), _flat(schemas.get(name), tool), judgments) for name in names]
+
+
+def parameter_text(tool: Tool, name: str) -> str:
+    """As the encoder reads it."""
+    return _text(name, _flat(properties_of(tool).get(name), tool))
 
 
 def schema_words(tool: Tool) -> set[str]:
@@ -64,17 +64,16 @@ def _is_text(about: dict[str, Any], key: str) -> bool:
     return isinstance(about.get(key), str)
 
 
-def _parameter(name: str, schema: dict[str, Any]) -> Requirement:
-    words, description = frozenset(name_words([name])), schema.get("description", "")
-    kind = kind_taken(spoken(name), schema) or (LOCATOR if words & _LOCATORS else None)
+def _text(name: str, schema: dict[str, Any]) -> str:
+    return f"{spoken(name)}: {schema['description']}" if schema.get("description") else spoken(name)
+
+
+def _parameter(name: str, schema: dict[str, Any], judgments: Judgments) -> Requirement:
     return Requirement(
         name.lower(),
-        f"{spoken(name)}: {description}" if description else spoken(name),
-        words,
-        words - _HANDLES - {"name"},
-        not words.isdisjoint(_HANDLES),
-        words.isdisjoint(_HANDLES) and not words.isdisjoint(_FREE),
-        kind,
+        _text(name, schema),
+        frozenset(name_words([name])),
+        *judgments.sort(name, schema),
         tuple(filter(None, (frozenset(stems(spoken(value))) for value in schema["enum"]))),
-        frozenset(map(shape, ids_in(description))),
+        frozenset(map(shape, ids_in(schema.get("description", "")))),
     )

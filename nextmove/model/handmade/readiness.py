@@ -10,26 +10,19 @@ import numpy as np
 from nextmove.model.arrays import Floats
 from nextmove.model.handmade.columns import READINESS
 from nextmove.model.handmade.history import History
-from nextmove.model.handmade.parameters import LOCATOR, Requirement
+from nextmove.model.handmade.lexicon import LOCATOR, Judgments
+from nextmove.model.handmade.parameters import Requirement
 from nextmove.model.words import union
 
 _SORTS = 4
 _RECENT_CALLS = 32
-_LOCATOR = re.compile(r"(?<![\w@.-])[\w-]+(?:\.[\w-]+)*\.[a-z]{2,4}\b(?!@)")
-# Values as people say them. The literals cover only those that are written as a tool would take them.
-_NUMBER = re.compile(r"\d[\d,.]*|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|twenty|hundred)\b")
-_SPOKEN = {
-    "date": r"\b(?:jan|feb|mar|apr|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.? \d|\d(?:st|nd|rd|th)\b|\bmay \d|\d/\d"
-    r"|\b(?:to|mon|tues|wednes|thurs|fri|satur|sun|yester)day|tomorrow|\b(?:next|last|this) (?:week|month|year)",
-    "time": r"\d ?[ap]\.?m\b|\bnoon\b|o'clock",
-}
-_SPOKEN_PATTERNS = {kind: re.compile(pattern) for kind, pattern in _SPOKEN.items()}
+LOCATOR_PATTERN = re.compile(r"(?<![\w@.-])[\w-]+(?:\.[\w-]+)*\.[a-z]{2,4}\b(?!@)")
 
 
 class Supply:
     """The values at hand in one state."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, judgments: Judgments) -> None:
         self._h = h = history
         self._supplies: dict[frozenset[str], list[frozenset[str]]] = defaultdict(list)
         for call in h.calls[-_RECENT_CALLS:]:
@@ -37,9 +30,11 @@ class Supply:
                 self._supplies[words].append(values)
         self._fields: dict[frozenset[str], set[str]] = {}
         self._alike: dict[str, set[str]] = {}
-        self._locators = {*h.asked.text.findall(_LOCATOR), *_LOCATOR.findall(h.last_call.event.text.lower())}
-        self._numbers = len(h.asked.text.findall(_NUMBER))
-        also = {kind for kind, pattern in _SPOKEN_PATTERNS.items() if h.asked.text.has(pattern)}
+        self._locators = {
+            *h.asked.text.findall(LOCATOR_PATTERN),
+            *LOCATOR_PATTERN.findall(h.last_call.event.text.lower()),
+        }
+        also, self._numbers = judgments.spoken(h)
         also |= {kind for kind, found in ((LOCATOR, self._locators), ("number", self._numbers)) if found}
         self._kinds, self._ever = {kind for kind, *_ in h.request.literals} | also, {*+h.given} | also
         self._asked = set() if len(h.requests) < 2 or h.after_call else h.last_said.words

@@ -11,6 +11,7 @@ from nextmove.model.folder import HEAD, Manifest
 from nextmove.model.handmade.features import Featurizer, HandmadeMemory
 from nextmove.model.handmade.head import Head
 from nextmove.model.handmade.openings import RANKERS, second_look
+from nextmove.model.handmade.word_lists import ListedJudgments
 from nextmove.model.scorer import Logits, Offer
 
 
@@ -18,8 +19,11 @@ class HandmadeScorer:
     def __init__(self, folder: Path, manifest: Manifest, encoder: Encoder, member: int | None = None) -> None:
         weights = load_file(folder / HEAD)
         self._rankers = {name: weights[name] for name in RANKERS} if manifest.is_base else None
-        self._featurizer = Featurizer(encoder, manifest.tools, manifest.general)
-        self._head = Head(weights, member)
+        self._featurizer, self._head = self.featurizer(folder, manifest, encoder), Head(weights, member)
+
+    @staticmethod
+    def featurizer(folder: Path, manifest: Manifest, encoder: Encoder) -> Featurizer:
+        return Featurizer(encoder, manifest.tools, ListedJudgments(encoder) if manifest.general else None)
 
     def start(self) -> HandmadeMemory:
         return self._featurizer.start()

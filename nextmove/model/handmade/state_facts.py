@@ -13,23 +13,25 @@ from nextmove.model.words import KINDS, hashed, stems
 
 TERM_SPACE = 1 << 22
 
-_OF_STRUCTURE = ("trail", "called", "ids", "lists", "pending", "literals", "wanted", "meant", "amounts")
+Groups = dict[str, Iterable[str]]
+
+_OF_STRUCTURE = ("trail", "verdicts", "called", "ids", "lists", "pending", "literals", "wanted", "meant", "amounts")
 _OF_REQUESTS = ("request", "requests", "unanswered")
 
 
-def terms(history: History) -> tuple[Ints, Floats]:
+def terms(by_group: Groups) -> tuple[Ints, Floats]:
     """Hashed terms with their weights. Each group has length one, so that a long result cannot drown the rest."""
-    groups = [hashed(group, name) for name, group in _term_groups(history).items()]
+    groups = [hashed(group, name) for name, group in by_group.items()]
     numbers = np.repeat(np.arange(len(groups)), [*map(len, groups)])
     both = np.sort(numbers * TERM_SPACE + np.concatenate(groups) % TERM_SPACE)
     numbers, codes = np.divmod(both[np.diff(both, prepend=-1) > 0], TERM_SPACE)
     return codes, (1 / np.sqrt(np.bincount(numbers)[numbers])).astype(np.float32)
 
 
-def impersonal_terms(history: History, values: Set[str]) -> Ints:
+def impersonal_terms(by_group: Groups, values: Set[str]) -> Ints:
     """Those that can name nobody: the episode's structure, and the user's words but for these stems of values."""
     codes = []
-    for name, group in _term_groups(history).items():
+    for name, group in by_group.items():
         if (kind := name.partition(" after ")[0]) in _OF_STRUCTURE:
             codes.append(hashed(group, name))
         elif kind in _OF_REQUESTS:
@@ -94,13 +96,13 @@ def loop_facts(history: History) -> dict[str, int]:
     }
 
 
-def _term_groups(h: History) -> dict[str, Iterable[str]]:
+def term_groups(h: History) -> Groups:
     # A word means one thing when the user has just spoken and another once calls have followed.
     when = "unordered" if not h.ordered else "call" if h.after_call else "message"
     tool = h.last_call.event.tool
     steps, calls = h.trails()
     unanswered = h.asked.words - h.called.words - h.called.tool_words
-    timed: dict[str, Iterable[str]] = {
+    timed: Groups = {
         "request": _with_pairs(stems(h.request.event.text)),
         "said": h.last_said.words,
         "said last": _with_pairs(h.said_tail),
@@ -129,7 +131,7 @@ def _term_groups(h: History) -> dict[str, Iterable[str]]:
         "literals": [f"{kind} {_few(h.unpassed[kind])} of {_few(count)}" for kind, count in h.given.items()],
         "wanted": [f"{key} {_few(count)} {key in h.served}" for key, count in h.wanted.items()],
     }
-    timeless: dict[str, Iterable[str]] = {"request": h.request.words, "requests": h.asked.words, "called": h.times}
+    timeless: Groups = {"request": h.request.words, "requests": h.asked.words, "called": h.times}
     return {f"{name} after {when}": group for name, group in timed.items()} | timeless | condition_terms(h)
 
 

@@ -9,30 +9,26 @@ from safetensors.numpy import load_file
 
 from nextmove.conversation.events import Event
 from nextmove.model.encoder.encoder import Encoder
-from nextmove.model.folder import HEAD, STACK, Manifest
-from nextmove.model.handmade.features import Featurizer, HandmadeMemory
-from nextmove.model.handmade.head import Head
+from nextmove.model.folder import JUDGMENTS, STACK, Manifest
+from nextmove.model.handmade.scorer import HandmadeScorer
 from nextmove.model.scorer import Logits, Offer, Scorer, options_of
 from nextmove.model.textual.cues import Recent
-from nextmove.model.textual.lexicon import STRUCTURAL
+from nextmove.model.textual.features import TextualFeaturizer
+from nextmove.model.textual.judgments import LearnedJudgments
 from nextmove.model.textual.stack import Stack
 
 GENERATION = 2
 
 
-class TextualScorer:
-    def __init__(self, folder: Path, manifest: Manifest, encoder: Encoder, member: int | None = None) -> None:
-        self._featurizer = Featurizer(encoder, manifest.tools, lexicon=STRUCTURAL)
-        self._head = Head(load_file(folder / HEAD), member)
+class TextualScorer(HandmadeScorer):
+    @staticmethod
+    def featurizer(folder: Path, manifest: Manifest, encoder: Encoder) -> TextualFeaturizer:
+        judgments = LearnedJudgments(load_file(folder / JUDGMENTS)) if manifest.general else None
+        return TextualFeaturizer(encoder, manifest.tools, judgments)
 
-    def start(self) -> HandmadeMemory:
-        return self._featurizer.start()
 
-    def advance(self, memory: HandmadeMemory, events: Sequence[Event]) -> HandmadeMemory:
-        return self._featurizer.advance(memory, events)
-
-    def score(self, memory: HandmadeMemory, offer: Offer) -> Logits:
-        return self._head(self._featurizer.features(memory, offer))
+def head_scorer(manifest: Manifest) -> type[HandmadeScorer]:
+    return TextualScorer if manifest.generation == GENERATION else HandmadeScorer
 
 
 class Stacked:

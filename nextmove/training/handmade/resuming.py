@@ -16,6 +16,7 @@ from nextmove.model.folder import (
     ENCODER,
     HEAD,
     INTENTS,
+    JUDGMENTS,
     STACK,
     Manifest,
     copy_files,
@@ -42,11 +43,12 @@ class OldModel:
         self.regime = FROM_BASE if self.manifest.is_base else RESUMED
 
     def copy_encoder(self, target: Path) -> Manifest:
-        """With the reader of questions, which depends on nothing else. Gives what the new manifest inherits.
+        """With what stands on the encoder alone. Gives what the new manifest inherits.
 
         The temperatures are the best guess until others are fitted. Thresholds are a promise, so they never stay.
         """
-        copy_files(self._folder, self.manifest, target, lambda name: name.startswith((INTENTS, f"{ENCODER}/")))
+        kept = (INTENTS, JUDGMENTS, f"{ENCODER}/")
+        copy_files(self._folder, self.manifest, target, lambda name: name.startswith(kept))
         old = self.manifest
         return Manifest(
             old.encoder,

@@ -14,7 +14,7 @@ from nextmove.model.arrays import Floats, Ints
 from nextmove.model.handmade.columns import IS_REPLY, PROMINENCE
 from nextmove.model.handmade.features import Featurizer
 from nextmove.model.handmade.head import look_up
-from nextmove.model.handmade.state_facts import TERM_SPACE, impersonal_terms
+from nextmove.model.handmade.state_facts import TERM_SPACE
 from nextmove.model.textual.cues import Cues, Recent
 from nextmove.training.examples import FOLDS, Example
 
@@ -144,7 +144,7 @@ def write_rows(
             if example.source not in ("made up", "stray"):
                 spread.add(features.terms, numbers[example.task])
             if values is not None and example.source in LOGGED:
-                spread.impersonal[impersonal_terms(featurize.history(example.state), values)] = True
+                spread.impersonal[featurize.impersonal_terms(example.state, values)] = True
             row = {name: getattr(features, name).astype(kind).tobytes() for name, kind in _ARRAYS.items()}
             action = [name for name, _ in example.options].index(example.action)
             chosen[folds[example.task], features.identities[action]] += 1
