@@ -23,6 +23,8 @@ NEEDLESS = 1 / 3
 DECISIONS = 1100  # enough for a small head and one threshold, and the time does not grow with the logs
 
 _THRIFTS = {"cost": (1.0,), "turns": (0.0, 0.3, 1.0)}
+# A read that is wanted only later could have waited, and is paid in more prompts, so the odds alone are too eager.
+_WARIER = {"cost": (1.5, 2.25), "turns": ()}
 _MEASURES = {"cost": "bill_saved", "turns": "turns_saved"}
 _FOLDS, _PENALTY = 5, 10.0
 _FLOORS, _TRIALS = ((0.1, 0.9), (0.9, 1.0)), 5  # the second range is for a cap too tight for the first
@@ -55,6 +57,9 @@ class _Trial(NamedTuple):
         share, interval = self.found["needless"], self.found["intervals"]["needless"]
         return bool(share + _MARGIN * ((interval[1] if interval else 1) - share) <= cap)
 
+    def passes(self, aim: Aim) -> bool:
+        return self.is_shown and self.is_within(aim.needless)
+
 
 def choose_goal(aim: Aim, rehearsals: Sequence[Rehearsal], policy: Policy) -> dict[str, Any]:
     """A manifest's `gate.goal`. Each task is replayed under a head that was fitted without it."""
@@ -74,9 +79,9 @@ def choose_goal(aim: Aim, rehearsals: Sequence[Rehearsal], policy: Policy) -> di
         trials += (latest := [*_search(replayed, goal._replace(thrift=thrift), aim.needless)])
         if all(each.is_shown or not each.is_within(aim.needless) for each in latest):
             break  # the bill held none of them back, so more thrift could only cost turns
-    passed = [each for each in trials if each.is_shown and each.is_within(aim.needless)]
-    best = max(passed or trials, key=lambda each: each.found[_MEASURES[aim.name]])
-    return aim._asdict() | {"held_out": best.found, "rule": best.goal.as_json() if passed else None}
+    eager = _best(trials, aim).goal
+    best = _best([*trials, *(replayed(eager._replace(thrift=thrift)) for thrift in _WARIER[aim.name])], aim)
+    return aim._asdict() | {"held_out": best.found, "rule": best.goal.as_json() if best.passes(aim) else None}
 
 
 def stakes_in(episodes: Sequence[Episode]) -> Stakes:
@@ -97,6 +102,10 @@ def stakes_in(episodes: Sequence[Episode]) -> Stakes:
         results=typical_sizes(episodes),
         turn_shares={tool: round(fmean(each), 2) for tool, each in shares.items()},
     )
+
+
+def _best(trials: Sequence[_Trial], aim: Aim) -> _Trial:
+    return max(trials, key=lambda each: (each.passes(aim), each.found[_MEASURES[aim.name]]))
 
 
 def _search(replayed: Callable[[Goal], _Trial], goal: Goal, cap: float) -> Iterator[_Trial]:

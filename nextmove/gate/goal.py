@@ -33,7 +33,7 @@ class Goal(NamedTuple):
     weights: Mapping[str, float]  # of the head
     stakes: Stakes
     floor: float  # the least chance, which keeps needless reads under their cap
-    thrift: float  # how much a needless read's cost counts: wholly for the bill, and little for turns
+    thrift: float  # how much a needless read's cost counts: wholly or more for the bill, and little for turns
 
     @classmethod
     def stored(cls, gate: Mapping[str, Any]) -> "Goal | None":

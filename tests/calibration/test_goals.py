@@ -67,6 +67,12 @@ def test_a_large_result_is_worth_a_turn_but_not_its_cost():
     assert turns["turns_saved"] > cost["turns_saved"] and cost["bill_saved"] > turns["bill_saved"] > 0
 
 
+def test_a_read_that_pays_only_by_its_odds_is_left_out():
+    """It is made two turns early, so its result is in more prompts than the odds count."""
+    goal = chosen(Aim("cost"), more=0.55, size=440)["goal"]
+    assert goal["rule"]["thrift"] > 1 and goal["held_out"]["needless"] == 0
+
+
 def test_turns_never_raise_the_bill():
     logs = {"more": 0.55, "size": 40_000}
     assert on_new_tasks(chosen(Aim("turns"), **logs), **logs)["bill_saved"] > 0
