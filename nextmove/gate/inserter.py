@@ -15,7 +15,7 @@ from nextmove.gate.checks import MOST_IN_A_ROW, must_yield
 from nextmove.gate.decider import Backend, Decider, Overrides, open_backend
 from nextmove.gate.familiarity import unfamiliar
 from nextmove.gate.insertion import Request
-from nextmove.gate.local import Local
+from nextmove.gate.local import NEW_TOOLS, Local
 from nextmove.gate.policy import UNSURE, ranked
 from nextmove.gate.results import Call, Escalate, Narrow, Result, escalated
 from nextmove.gate.schemas import fits
@@ -26,7 +26,6 @@ from nextmove.model.reader.recent import Recent
 
 logger = logging.getLogger("nextmove")
 
-_NEW_TOOLS = 0.25  # the share of a catalog beyond which a model doubts its thresholds
 _MCP_PREFIX = re.compile(r"\Amcp__.+?__")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")  # MCP allows more than OpenAI and Anthropic do
 
@@ -83,7 +82,7 @@ class Inserter:
             return "no tool of the request is known to be a read"
         if self._has_tau or not self._known:
             return ""
-        if sum(tool.name not in self._known for tool in tools) > _NEW_TOOLS * len(tools):
+        if sum(tool.name not in self._known for tool in tools) > NEW_TOOLS * len(tools):
             return "over a quarter of the tools are new since training"
         is_open = any(not unfamiliar([tool], self._known) for tool in allowed)
         return "" if is_open else "every read is new or changed since training"

@@ -14,7 +14,7 @@ from nextmove.model.engine import Engine
 from nextmove.model.questions import DONE, Question
 from nextmove.model.scorer import REPLY_TOOL
 
-_NEW_TOOLS = 0.25  # the share of a catalog beyond which it is another agent's
+NEW_TOOLS = 0.25  # the share of a catalog beyond which it is another agent's
 
 
 class Local:
@@ -52,7 +52,7 @@ class Local:
 
     def _doubt(self, state: State, scored: NextStep) -> str:
         offered = scored.probabilities.keys() - {REPLY}
-        if not scored.calibrated or state.opaque or len(offered - self.known.keys()) > _NEW_TOOLS * len(offered):
+        if not scored.calibrated or state.opaque or len(offered - self.known.keys()) > NEW_TOOLS * len(offered):
             return "the tools or the form of the state are not those of training"
         if REPLY not in scored.probabilities:
             return "replying is not an option"

@@ -126,6 +126,12 @@ def test_a_cut_answer_is_paid_for_and_never_acted_on(endpoint, desk):
     assert (desk.made, run.messages, run.cheap_calls, run.strong_calls) == ([], REQUEST, 1, 1)
 
 
+@pytest.mark.parametrize("reason", ["eos", "end_turn", "stop_sequence", ""])
+def test_a_servers_own_name_for_an_ordinary_end_is_no_cut(endpoint, desk, reason):
+    reply = json.dumps({"choices": [{"message": says("Done."), "finish_reason": reason}]}).encode()
+    assert Agent(ScriptedGate(ESCALATE), desk.functions, endpoint.llm("strong", reply)).run(REQUEST).reply == "Done."
+
+
 def test_a_name_with_a_dot_reaches_no_provider(endpoint):
     def answer(request):
         return says("Done.") if len(request["messages"]) > 1 else calls((shown(request)[0], {}))

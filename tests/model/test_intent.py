@@ -131,6 +131,11 @@ def test_fit_embeds_one_bounded_batch():
     assert batches[0] <= 2600
 
 
+@pytest.mark.xfail(strict=True, reason="with the wordings about loops, a new encoder has 2,562 phrases to embed")
+def test_fit_embeds_at_most_2500_phrases():
+    assert len(fit_intents(random_embed)["anchors"]) <= 2500
+
+
 def test_importing_needs_no_training_library():
     code = "import sys, nextmove.model.routing.intent; assert not {'sklearn', 'scipy', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -20,6 +20,7 @@ from nextmove.model.encoder.plain import PlainRuntime
 from nextmove.model.encoder.runtimes import TorchRuntime, choose_device, open_runtime
 from nextmove.model.entailment.cross_encoder import DEFAULT_NLI
 from nextmove.model.folder import ENCODER
+from nextmove.model.shipped import default_folder
 from nextmove.serve.process import ServerSettings
 from nextmove.serve.run import serve
 from tests.conftest import QUESTIONS
@@ -33,6 +34,18 @@ def test_numpy_gives_the_vectors_that_torch_does(folder):
     for ours, theirs in pairs:
         assert ours.dtype == np.float32
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+@pytest.mark.slow
+def test_a_base_encoder_in_int8_keeps_its_vectors_and_no_other_is_quantised(folder, monkeypatch):
+    base, quantised = default_folder() / ENCODER, []
+    quantise, core = compiled.quantise, compiled.import_openvino().Core
+    monkeypatch.setattr(compiled, "quantise", lambda *given: quantised.append(quantise(*given)))
+    monkeypatch.setattr(core, "get_property", lambda *_: compiled.import_openvino().Type.f32)
+    open_runtime(folder / ENCODER, "cpu")
+    assert not quantised
+    ours, exact = (Encoder(base, runtime) for runtime in (open_runtime(base, "cpu"), TorchRuntime(base, "cpu")))
+    assert quantised and (ours.embed(UNRELATED) * exact.embed(UNRELATED)).sum(1).min() > 0.995
 
 
 def test_numpy_refuses_an_encoder_of_another_design(tmp_path):

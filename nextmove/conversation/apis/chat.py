@@ -22,6 +22,8 @@ _OWN_FIELDS = (
     "top_k min_p repetition_penalty random_seed thinking enable_thinking reasoning chat_template_kwargs "
     "cache_control provider usage include_reasoning models route transforms session_id safe_prompt"
 )
+# Compatible servers have many names of their own for an ordinary end, so it is the others that are listed.
+_CUT = ("length", "content_filter", "model_length", "max_tokens", "error", "abort", "insufficient_system_resource")
 _SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _LIFETIMES = {"30m": 1800, "12h": 43200}
 
@@ -115,7 +117,7 @@ class ChatApi(Api):
                 count(counts, "prompt_tokens"), read, written, 0, count(counts, "completion_tokens")
             )
         said = {key: choice["message"].get(key) for key in ("content", "tool_calls")} | {"role": "assistant"}
-        cut = choice.get("finish_reason") not in ("stop", "tool_calls", "function_call", None)
+        cut = choice.get("finish_reason") in _CUT
         return Turn(assistant_message([said]), usage, cut, str(reply.get("model") or ""))
 
     def _own_obstacle(self, body: Json) -> str:

@@ -65,3 +65,7 @@ def test_a_turn_is_the_same_in_the_routers_order():
     )
     assert Recent().advanced([first, call, said, last]).turn(True) == Turn("No.", "Sure?", "Refund.")
     assert Recent().advanced([first, last, said, call]).turn(False) == Turn("No.", "Sure?", "Refund.")
+
+
+def test_a_turn_is_not_read_where_only_exempt_tools_are_likely():
+    assert vetoed(None, exempt={"refund"}).choice is SURE.choice
