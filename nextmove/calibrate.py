@@ -20,8 +20,7 @@ from nextmove.data.tool_files import ToolFiles
 from nextmove.errors import NextmoveError
 from nextmove.evaluate.predictions import predict, progress
 from nextmove.gate.policy import Policy
-from nextmove.model.encoder.runtimes import choose_device
-from nextmove.model.engine import open_trained
+from nextmove.model.engine import open_engine, open_trained
 from nextmove.model.folder import Temperatures, read_manifest, task_key, write_manifest
 
 
@@ -83,8 +82,8 @@ def calibrate(
         predictions = [prediction for episode in episodes for prediction in predict(engine.scoring, episode)]
         changed = replace(manifest, temperatures=fit_temperatures(predictions))
         if promise:
-            changed = replace(changed, tools=known)
-            changed = with_thresholds(folder, changed, logs, dict.fromkeys(tasks), promise, choose_device(device))
+            engine = open_engine(folder, device, manifest=replace(changed, tools=known))
+            changed = with_thresholds(engine, logs, dict.fromkeys(tasks), promise)
             _keep_what_works(manifest.gate, changed.gate, wishes, len(tasks))
 
     old, new = manifest.temperatures, changed.temperatures

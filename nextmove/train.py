@@ -27,6 +27,7 @@ from nextmove.labelled.train import learn, learnable
 from nextmove.model.arrays import one_blas_thread
 from nextmove.model.encoder.encoder import DEFAULT_ENCODER, Encoder
 from nextmove.model.encoder.runtimes import choose_device, open_runtime
+from nextmove.model.engine import open_engine
 from nextmove.model.folder import ARGUMENTS, BASELINES, ENCODER, Manifest, seal, staged, write_manifest
 from nextmove.model.shipped import SHIPPED, default_folder
 from nextmove.model.textual.scorer import GENERATION
@@ -136,7 +137,7 @@ def _train_on_logs(
     members = held_out_members(manifest, sample, folds)
     manifest = seal(folder, with_temperatures(manifest, predictions, sample, members))
     if promise:
-        manifest = with_thresholds(folder, manifest, sample, members, promise, device)
+        manifest = with_thresholds(open_engine(folder, device, encoder=encoder), sample, members, promise)
         write_manifest(folder, manifest)
     return manifest
 

@@ -94,7 +94,8 @@ def _write_head(
         logger.info("Calibrating on the sources that were left out.")
         scored = (LeftOut(_source(rows, row), row, logits) for row, logits in held_out_logits(head, rows))
         # The written domains share their phrases with one another, so they are never really left out.
-        weights, held_out = tempered(head.export(), [each for each in scored if each.source != recipe.WRITTEN])
+        left_out = [each for each in scored if each.source != recipe.WRITTEN]
+        weights, held_out = tempered(head.export(), left_out, featurize.pair_columns)
         save_file(weights | {"vocabulary": rows.vocabulary}, folder / HEAD)
         own = {name: sources[name] for name in portions}
         fit_base_arguments(own).save(folder / ARGUMENTS)

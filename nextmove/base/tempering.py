@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 
 from nextmove.base.examples import ONLY_CALL
 from nextmove.calibration.temperatures import fit_temperature, fit_temperatures, score
@@ -14,10 +16,14 @@ from nextmove.model.arrays import Floats
 from nextmove.model.folder import Temperatures
 from nextmove.model.handmade.columns import IS_OPENING
 from nextmove.model.handmade.head import Outputs
-from nextmove.model.handmade.openings import FIRST_STEP, SERVING, TRIAGE, evidence, reranked, three_ways
+from nextmove.model.handmade.openings import FIRST_STEP, SERVING, TRIAGE, evidence, reranked, triage_evidence
 
 _PENALTY = 1e-3
 _FEWEST = 16  # cases of a kind, for a source to have a say on it
+_TRIAGE_STRENGTH = 0.05
+# Plain matches carry over to a new catalog better than the head's verdict alone. More facts did no better.
+_TRIAGE_FACTS = ("least near", "mean near", "needs nothing", "has schema", "options")
+_TRIAGE_FACTS += ("top blend", "top cosine", "top explained", "top found", "top own words in request")
 
 
 class LeftOut(NamedTuple):
@@ -39,7 +45,9 @@ class LeftOut(NamedTuple):
         return Prediction(self.source, choice, self.row["action"], self.logits.done, self.row["done"])
 
 
-def tempered(weights: Mapping[str, Floats], left_out: Sequence[LeftOut]) -> tuple[dict[str, Floats], dict[str, Any]]:
+def tempered(
+    weights: Mapping[str, Floats], left_out: Sequence[LeftOut], pair_columns: Sequence[str]
+) -> tuple[dict[str, Floats], dict[str, Any]]:
     """The weights with their temperatures worked in and the rankers of openings added, and each source's figures."""
     logged = [each for each in left_out if each.row["source"] in ("chat", "router", ONLY_CALL)]
     by = fit_temperatures([each.prediction(each.logits.choice) for each in logged])
@@ -52,7 +60,7 @@ def tempered(weights: Mapping[str, Floats], left_out: Sequence[LeftOut]) -> tupl
 
     result[FIRST_STEP] = _ranker(logged, by.choice)
     result[SERVING] = _ranker((each for each in logged if each.row["source"] == ONLY_CALL), by.choice)
-    result[TRIAGE] = _triage(left_out, by.choice, by_reply)
+    result[TRIAGE] = _triage(left_out, by.choice, by_reply, pair_columns)
     by_source = defaultdict(list)
     for each in logged:
         choice = reranked(*each.facts, each.logits.choice / by.choice, result[FIRST_STEP])
@@ -75,17 +83,20 @@ def _ranker(left_out: Iterable[LeftOut], temperature: float) -> Floats:
     return np.asarray(minimize(loss, np.zeros(rows.shape[1]), jac=True).x, np.float32)
 
 
-def _triage(left_out: Iterable[LeftOut], by_choice: float, by_reply: float) -> Floats:
-    """A scale, and a bias each for asking and for giving up. Sources weigh the same, and so do the three ways."""
+def _triage(left_out: Iterable[LeftOut], by_choice: float, by_reply: float, pair_columns: Sequence[str]) -> Floats:
+    """[evidence, 3]: a logistic regression, in which sources weigh the same, and so do the three ways."""
     openings = (each for each in left_out if each.state_facts[IS_OPENING] and each.row["source"] != "after reply")
     cases = [(it, max(it.row["reply"], 0)) for it in openings if it.row["reply"] and len(it.logits.choice) > 1]
     counts = Counter((each.source, way) for each, way in cases)
     cases = [(each, way) for each, way in cases if all(counts[each.source, any_] >= _FEWEST for any_ in range(3))]
-    ways = np.array([three_ways(each.logits.choice / by_choice, each.logits.reply / by_reply) for each, _ in cases])
-    shares, right = np.array([1 / counts[each.source, way] for each, way in cases]), [way for _, way in cases]
-
-    def loss(weights: np.ndarray) -> float:
-        logits = weights[0] * ways.reshape(-1, 3) + np.append(0, weights[1:])
-        return float(shares @ (np.logaddexp.reduce(logits, 1) - logits[range(len(right)), right]))
-
-    return np.asarray(minimize(loss, np.array([1.0, 0, 0])).x, np.float32)
+    seen = np.array(
+        [triage_evidence(it.logits.choice / by_choice, it.logits.reply / by_reply, it.facts[1]) for it, _ in cases]
+    )
+    read, constant = [0, 1, 2, *(4 + pair_columns.index(name) for name in _TRIAGE_FACTS)], 3
+    shares, scaler = np.array([1 / counts[each.source, way] for each, way in cases]), StandardScaler()
+    fitted = LogisticRegression(C=_TRIAGE_STRENGTH, max_iter=300)
+    fitted.fit(scaler.fit_transform(seen[:, read]), [way for _, way in cases], shares / shares.mean())
+    weights = np.zeros((seen.shape[1], 3), np.float32)
+    weights[read] = (fitted.coef_ / scaler.scale_).T
+    weights[constant] = fitted.intercept_ - scaler.mean_ @ weights[read]
+    return weights

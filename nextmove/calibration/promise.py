@@ -19,8 +19,7 @@ from nextmove.gate.local import Local
 from nextmove.gate.policy import Policy
 from nextmove.gate.rules import Rule, read_rules
 from nextmove.model.arrays import one_blas_thread
-from nextmove.model.encoder.runtimes import Device
-from nextmove.model.engine import open_engine
+from nextmove.model.engine import Engine
 from nextmove.model.folder import Manifest
 
 logger = logging.getLogger("nextmove")
@@ -63,11 +62,9 @@ def promise_of(wishes: Wishes, stored: Mapping[str, Any], tools: Iterable[Tool])
     return Mandate(Promise(risk, write_risk, shortlist_rate, rules), aim, rules)
 
 
-def with_thresholds(
-    folder: Path, manifest: Manifest, logs: Logs, members: Mapping[str, int | None], mandate: Mandate, device: Device
-) -> Manifest:
+def with_thresholds(engine: Engine, logs: Logs, members: Mapping[str, int | None], mandate: Mandate) -> Manifest:
     """`members` gives the held-out tasks, each with the member that has not seen it, or None if none has."""
-    engine = open_engine(folder, device, manifest=manifest)
+    manifest = engine.manifest
     backends = {member: Local(engine.of_member(member)) for member in set(members.values())}
 
     def rehearsal(episode: Episode) -> Rehearsal:

@@ -76,13 +76,15 @@ def open_engine(
     manifest: Manifest | None = None,
     member: int | None = None,
     runtime: Callable[[Path], Runtime] | None = None,
+    encoder: Encoder | None = None,
     judges: Judges | None = None,
     observe: Observer | None = None,
 ) -> "Engine":
     """The one way to open a model. With none, that is a base model.
 
     A `manifest` stands in for the folder's own: choosing thresholds tries one that is not saved yet, and with an empty
-    one the encoder answers alone. `runtime` opens the encoder's folder in the place of `device`.
+    one the encoder answers alone. `runtime` opens the encoder's folder in the place of `device`, and
+    training gives its own `encoder`, whose cache is full.
     """
     runtime = runtime or partial(open_runtime, device=choose_device(device))
     folder = chosen_folder(model, multilingual)
@@ -90,7 +92,7 @@ def open_engine(
         manifest = manifest or read_manifest(folder)
         if manifest.generation not in _GENERATIONS:
             raise NextmoveError(f"{folder}: this version has no generation {manifest.generation}. Upgrade nextmove.")
-        encoder = Encoder(folder / ENCODER, runtime(folder / ENCODER), observe)
+        encoder = encoder or Encoder(folder / ENCODER, runtime(folder / ENCODER), observe)
         encoder.warm()
         return Engine(folder, manifest, encoder, judges or Entailment(), member)
 

@@ -10,7 +10,7 @@ from accelerate import Accelerator
 from torch.utils.data import DataLoader
 
 from nextmove.base.reading.fit import Network, known_loss
-from nextmove.base.reading.steps import Step
+from nextmove.base.reading.steps import PORTIONS, Step
 from nextmove.model.arrays import Floats
 from nextmove.model.reader.blend import TRIAGE, Evidence, corrections, evidence
 from nextmove.model.reader.inputs import SHORTLIST
@@ -19,7 +19,8 @@ from nextmove.model.scorer import REPLIES
 from nextmove.training.loop import optimise
 
 _HIDDEN, _BATCH, _EPOCHS = 64, 128, 8
-_RATE, _DECAY, _RESTRAINT = 5e-3, 0.3, 0.02
+_RATE, _DECAY, _RESTRAINT = 5e-3, 0.3, 0.01
+_OF_A_SCENE = 2  # a logged step weighs 1
 _ABSENT = -1e4
 
 
@@ -53,6 +54,9 @@ def rows_of(steps: Sequence[Step], reader: Reader) -> Rows:
     ways = [(step.offer.replies == TRIAGE) * (1 + max(step.reply, 0)) for step in steps]
     counts = Counter(filter(None, ways))
     weights = [counts.total() / 3 / counts[way] if way else 1 for way in ways]
+    weights = [
+        each * (1 if step.source in PORTIONS else _OF_A_SCENE) for each, step in zip(weights, steps, strict=True)
+    ]
     return Rows(*(torch.from_numpy(np.array(column, np.float32)) for column in (*columns, weights)))
 
 

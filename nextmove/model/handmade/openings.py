@@ -22,7 +22,7 @@ def second_look(logits: Logits, features: Features, replies: tuple[str, ...], we
     facts = features.state_facts, features.pair_facts
     choice, reply = reranked(*facts, logits.choice, weights[FIRST_STEP if replies else SERVING]), logits.reply
     if reply is not None and replies == ("ask", "cannot") and features.state_facts[IS_OPENING] and len(choice) > 1:
-        choice, reply = triaged(choice, reply, weights[TRIAGE])
+        choice, reply = triaged(choice, reply, features.pair_facts, weights[TRIAGE])
     return logits._replace(choice=choice, reply=reply)
 
 
@@ -50,8 +50,16 @@ def three_ways(choice: Floats, reply: Floats) -> Floats:
     return ways
 
 
-def triaged(choice: Floats, reply: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Both again, under that question's own temperature, and with none of the three favoured beforehand."""
-    call, *kinds = weights[0] * three_ways(choice, reply) + np.append(0, weights[1:])
+def triage_evidence(choice: Floats, reply: Floats, pair_facts: Floats) -> Floats:
+    """The three ways, a constant, and the facts of the likeliest tool."""
+    return np.concatenate([three_ways(choice, reply), [1], pair_facts[1 + choice[1:].argmax()]], dtype=np.float32)
+
+
+def triaged(choice: Floats, reply: Floats, pair_facts: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Both again, as fitted for that question, with none of the three favoured beforehand."""
+    if weights.ndim == 1:  # generation 1's: a scale, and a bias each for asking and for giving up
+        call, *kinds = weights[0] * three_ways(choice, reply) + np.append(0, weights[1:])
+    else:
+        call, *kinds = triage_evidence(choice, reply, pair_facts) @ weights
     tools = call + choice[1:] - np.logaddexp.reduce(choice[1:])
     return np.append(np.logaddexp(*kinds), tools), np.array([-np.inf, *kinds])
