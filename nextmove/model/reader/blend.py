@@ -18,7 +18,8 @@ from nextmove.model.scorer import REPLIES, Logits, Offer
 
 TRIAGE = REPLIES[1:]
 _FAR = 5  # logits
-_AFTER_A_CALL = 0.4  # of a correction is made then: the whole of it makes long runs of calls stop too early
+# Of a correction is made after a call, or among tools alone. On left-out logs the whole of it does harm there.
+_PART = 0.4
 
 
 class Evidence(NamedTuple):
@@ -68,7 +69,7 @@ class Blend:
             return logits
         places, seen = evidence(self._reader, recent, offer, logits)
         of_listed, done, reply = (each[0] for each in corrections(self._weights, seen, Operators()))
-        of_listed = of_listed * (1 if recent.result is None else _AFTER_A_CALL)
+        of_listed = of_listed * (1 if offer.replies and recent.result is None else _PART)
         of_all = np.full_like(logits.choice, of_listed[1:].min(initial=of_listed.max()))  # none overtakes the shortlist
         of_all[places] = of_listed
         finished = after_failure(self._reader, recent, logits.done + float(done))
