@@ -43,8 +43,8 @@ def _logged(name: str, reference: str, must: float, aim: float) -> Row:
     return Row(f"{name}: next action", agent_sets.log_files(name), read, "accuracy", reference, must, aim)
 
 
-def _named(title: str, test: Intents, jev: float) -> Row:
-    return Row(f"{title}, from label names", [test.file], test.cases, "macro_f1", f"Jev {jev}", aim=jev)
+def _named(title: str, test: Intents, jev: float, must: float | None = None) -> Row:
+    return Row(f"{title}, from label names", [test.file], test.cases, "macro_f1", f"Jev {jev}", must, jev)
 
 
 def _trained(title: str, train: Intents, test: Intents, reference: str, must: float, aim: float) -> Row:
@@ -54,8 +54,8 @@ def _trained(title: str, train: Intents, test: Intents, reference: str, must: fl
 
 _TAU2 = "always replying 0.42; Jev 0.718 on other logs"
 ROWS = {
-    "bfcl-multiple": _which("BFCL multiple: which tool", False, 0.980, 0.975, 0.99),
-    "bfcl-live-multiple": _which("BFCL live_multiple: which tool", True, 0.888, 0.89, 0.96),
+    "bfcl-multiple": _which("BFCL multiple: which tool", False, 0.980, 0.98, 0.99),
+    "bfcl-live-multiple": _which("BFCL live_multiple: which tool", True, 0.888, 0.93, 0.96),
     "bfcl-call": _whether("BFCL: call or not", False, "Jev 0.52 in the paper", 0.82, 0.92),
     "bfcl-live-call": _whether("BFCL live: call or not", True, "Jev 0.83 elsewhere", 0.74, 0.85),
     "when2call": Row(
@@ -63,13 +63,13 @@ ROWS = {
         [agent_sets.WHEN2CALL],
         agent_sets.when2call,
         reference="chance 0.33; Jev 0.81",
-        must=0.50,
+        must=0.63,
         aim=0.81,
     ),
-    "retail": _logged("retail", _TAU2, 0.52, 0.72),
+    "retail": _logged("retail", _TAU2, 0.62, 0.72),
     "airline": _logged("airline", _TAU2, 0.52, 0.72),
-    "agentdojo": _logged("agentdojo", "always replying 0.23", 0.45, 0.70),
-    "banking77": _named("Banking77", BANKING77, 0.797),
+    "agentdojo": _logged("agentdojo", "always replying 0.23", 0.48, 0.70),
+    "banking77": _named("Banking77", BANKING77, 0.797, 0.65),
     "clinc150": _named("CLINC150", CLINC150, 0.893),
     "functionchat": Row(
         "FunctionChat, in Korean",
