@@ -1,5 +1,6 @@
 """Whether the agent is repeating itself. That is a matter of counting, which no reading of a few passages can do."""
 
+import re
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -31,8 +32,13 @@ def _log_odds(state: State) -> float:
 def _steps(state: State) -> list[_Step]:
     """The calls and replies. In a state of no known form, the items of its longest list, or its lines."""
     if taken := [event for event in state.events if event.kind in ("call", "reply")]:
-        return [((it.tool, it.arguments), it.text) if it.tool else (_words(it.text), "") for it in taken]
+        return [((it.tool, it.arguments), it.text) if it.tool else _said(it.text) for it in taken]
     return [(words, "") for item in _items(state.source)[-_LATEST:] if (words := _words(item))]
+
+
+def _said(reply: str) -> _Step:
+    """The same words about other numbers are like a call whose result has changed."""
+    return _words(reply) or reply, tuple(re.findall(r"\d+", clip(reply)))
 
 
 def _items(source: Any) -> Sequence[Any]:
