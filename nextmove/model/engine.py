@@ -23,6 +23,7 @@ from nextmove.model.folder import ARGUMENTS, BLEND, ENCODER, ENGLISH, READER, Ma
 from nextmove.model.handmade.scorer import HandmadeScorer
 from nextmove.model.questions import MAX_OPTIONS, Answer, Question, check_state, parse_questions
 from nextmove.model.reader.heeding import Heeding
+from nextmove.model.routing.intent import is_read_whole
 from nextmove.model.routing.language import English, humbled
 from nextmove.model.routing.learned_questions import Recognition
 from nextmove.model.routing.route import Route, Router
@@ -149,6 +150,8 @@ class Engine:
                 answers[name] = repetition_answer(state, questions[name])
             elif name not in steps:
                 answers[name] = (entailed if route == "entailment" else similar).answer(questions[name])
+        if self.manifest.trained:
+            answers |= {it: answers[it] | {"x_truncated": True} for it in routes if _is_cut(questions[it], routes[it])}
         if not english and self.manifest.encoder == DEFAULT_ENCODER:
             answers |= {it: humbled(questions[it], answers[it]) for it in routes if self._needs_english(routes[it])}
             forecast = forecast and forecast.humbled()
@@ -164,3 +167,9 @@ class Engine:
     def _needs_english(self, route: Route) -> bool:
         """Only rows in another language make up for an encoder that cannot read it."""
         return not isinstance(route, Recognition) or self.learned.saw_only_english(route)
+
+
+def _is_cut(question: Question, route: Route) -> bool:
+    """Whether it was routed by only the start of its wording. What was left unread might have sent it elsewhere."""
+    sides = question.options.values() if question.type == "noul" else ()
+    return not isinstance(route, Recognition) and not all(map(is_read_whole, (question.instructions, *sides)))

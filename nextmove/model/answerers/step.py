@@ -9,7 +9,6 @@ from nextmove.conversation.states import State
 from nextmove.model.arrays import sigmoid, softmax
 from nextmove.model.folder import Manifest
 from nextmove.model.questions import MAX_OPTIONS, Answer, Question, choice_answer, noul_answer
-from nextmove.model.routing.intent import is_read_whole
 from nextmove.model.routing.language import flattened
 from nextmove.model.routing.roles import ANY_TOOL, TOOL
 from nextmove.model.routing.step_questions import Purpose
@@ -56,8 +55,7 @@ class StepAnswers:
                 answer = noul_answer(sigmoid(purpose.sign * logits.done / self._temperatures.done))
             calibrated = not unreadable and (purpose.calibrated if purpose.options else not self._is_foreign(state))
             unlisted = purpose.pooled and len(state.tools) > MAX_OPTIONS
-            truncated = logits.truncated or unlisted or not is_read_whole(questions[name].instructions)
-            answers[name] = answer | {"x_calibrated": calibrated, "x_truncated": truncated}
+            answers[name] = answer | {"x_calibrated": calibrated, "x_truncated": logits.truncated or unlisted}
         return answers, forecast
 
     def _is_foreign(self, state: State) -> bool:

@@ -79,7 +79,14 @@ def test_whether_a_result_is_needed_is_not_taken_for_done(base, asked):
     assert not base.ask("Fan off", {"q": {"type": "noul", "instructions": asked}})["q"]["x_calibrated"]
 
 
-@pytest.mark.parametrize("point", ["Is the customer angry?", "Is the task complete?"])
+@pytest.mark.parametrize("point", ["Is the customer angry?", "Is the task complete?", "Is the agent looping?"])
 def test_instructions_that_are_not_read_to_their_end_are_marked(base, point):
     questions = {str(times): {"type": "noul", "instructions": point + " Take care." * times} for times in (1, 500)}
     assert [answer["x_truncated"] for answer in base.ask("Fan off", questions).values()] == [False, True]
+
+
+def test_a_question_or_a_side_past_what_routing_reads_is_marked(base):
+    late = QUESTIONS["next"] | {"instructions": "Take care. " * 40 + QUESTIONS["next"]["instructions"]}
+    sided = QUESTIONS["done"] | {"criteria": {"true": "The task is done. " * 40, "false": "Work remains."}}
+    answers = base.ask("Fan off", {"late": late, "sided": sided})
+    assert [answer["x_truncated"] for answer in answers.values()] == [True, True]
