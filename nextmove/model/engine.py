@@ -120,7 +120,8 @@ class Engine:
         if manifest.trained:
             head = _GENERATIONS[manifest.generation](folder, manifest, encoder, member)
             scorer = with_stack(head, folder, manifest, member)
-            self.scoring = Scoring(Heeding(scorer, folder, manifest, encoder) if READER in manifest.files else scorer)
+            self._heeding = Heeding(scorer, folder, manifest, encoder) if READER in manifest.files else None
+            self.scoring = Scoring(self._heeding or scorer)
             self.scoring(read_state(""), options_of(manifest.tools)[:MAX_OPTIONS])  # so the first request need not
             self._steps = StepAnswers(self.scoring, manifest)
         if ARGUMENTS in manifest.files:
@@ -155,7 +156,7 @@ class Engine:
         if not english and self.manifest.encoder == DEFAULT_ENCODER:
             answers |= {it: humbled(questions[it], answers[it]) for it in routes if self._needs_english(routes[it])}
             forecast = forecast and forecast.humbled()
-        if steps and BLEND in self.manifest.files and self._is_english and not self._is_english.surely(state):
+        if steps and self._may_be_foreign(state):
             answers |= {name: answers[name] | {"x_calibrated": False} for name in steps}
             forecast = forecast and forecast._replace(calibrated=False)
         return {name: answers[name] for name in questions}, forecast
@@ -163,6 +164,12 @@ class Engine:
     def needs_entailment(self, state: State, questions: dict[str, Question]) -> bool:
         """Whether answering may wait for the entailment model, which is slow to load and to run."""
         return self._router.needs_entailment(state, questions)
+
+    def _may_be_foreign(self, state: State) -> bool:
+        """A blend reads only the user's own words, so a harness's block in English does not vouch for them."""
+        if not (BLEND in self.manifest.files and self._heeding and self._is_english):
+            return False
+        return not self._is_english.surely(self._heeding.requests(state.events))
 
     def _needs_english(self, route: Route) -> bool:
         """Only rows in another language make up for an encoder that cannot read it."""

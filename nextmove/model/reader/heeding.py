@@ -1,7 +1,7 @@
 """Any scorer, with the reader around it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,3 +52,8 @@ class Heeding:
     def score(self, memory: Heard, offer: Offer) -> Logits:
         logits = self._last_step(memory.recent, offer, self._inner.score(memory.inner, offer))
         return logits._replace(truncated=logits.truncated or memory.abridged)
+
+    def requests(self, events: Sequence[Event]) -> Iterator[str]:
+        """The user's own words in each message that has any, the latest first."""
+        messages = (event for event in reversed(events) if event.kind == "user")
+        return (own.text for message in messages for own in self._reader.own_words([message], asked=True))

@@ -50,6 +50,11 @@ class _Spelling(NamedTuple):
     telling: frozenset[str] = frozenset()
     sign: bool = False  # of another language
 
+    @property
+    def is_sure(self) -> bool:
+        credit = _SURE_CREDIT * len(self.telling)
+        return self.known + credit > (_SURE_WITH_A_SIGN if self.sign else _SURE) * (self.letters + credit)
+
 
 class English:
     def __init__(self, file: Path) -> None:
@@ -58,20 +63,23 @@ class English:
 
     def __call__(self, state: State) -> bool:
         """By the share of the letters in the user's latest messages that spell English words."""
-        known, letters, telling, signs = self._spelling(state)
+        requests = (event.text for event in reversed(state.events) if event.kind == "user")
+        known, letters, telling, signs = self._spelling(requests)
         share, credit = _WITH_A_SIGN if signs else _WITHOUT
         credit *= 1 + len(telling)
         return known + credit >= share * (letters + credit)
 
-    def surely(self, state: State) -> bool:
-        """With no credit for being short. A foreign word or two look like jargon, and neither was calibrated."""
-        known, letters, telling, signs = self._spelling(state)
-        credit = _SURE_CREDIT * len(telling)
-        return known + credit > (_SURE_WITH_A_SIGN if signs else _SURE) * (letters + credit)
+    def surely(self, requests: Iterable[str]) -> bool:
+        """Of the user's messages, the latest first, with no credit for being short.
 
-    def _spelling(self, state: State) -> _Spelling:
-        requests = islice((event.text for event in reversed(state.events) if event.kind == "user"), _LATEST_REQUESTS)
-        read = self._requests.get([clip(text, _LONGEST) for text in requests])
+        A foreign word or two look like jargon, and neither was calibrated. Nor was a turn to another language.
+        """
+        latest = [*islice(requests, _LATEST_REQUESTS)]
+        last = self._spelling(latest[:1])
+        return self._spelling(latest).is_sure and (last.is_sure or not last.sign)
+
+    def _spelling(self, requests: Iterable[str]) -> _Spelling:
+        read = self._requests.get([clip(text, _LONGEST) for text in islice(requests, _LATEST_REQUESTS)])
         known, letters, telling, signs = zip(_Spelling(), *read, strict=True)
         return _Spelling(sum(known), sum(letters), frozenset(union(telling)), any(signs))
 

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 
 PROBES = tomllib.loads(Path(__file__).with_name("development_probes.toml").read_text("utf-8"))
 QUESTIONS = agent_questions(PROBES["tools"] | {REPLY: "Answer the user."})
+REMINDER = "<system-reminder>Your todo list is empty. Do not mention this.</system-reminder>"
 
 
 @pytest.fixture(scope="module")
@@ -44,8 +45,7 @@ def test_it_passes_most_development_probes(base, form):
 
 def test_a_reminder_that_comes_as_a_message_of_its_own_changes_no_answer(base):
     events = [event("Start the kiln."), event("start_kiln -> Firing has begun.")]
-    reminder = event("<system-reminder>Your todo list is empty. Do not mention this.</system-reminder>")
-    assert base.ask(chat_state([*events, reminder]), QUESTIONS) == base.ask(chat_state(events), QUESTIONS)
+    assert base.ask(chat_state([*events, event(REMINDER)]), QUESTIONS) == base.ask(chat_state(events), QUESTIONS)
 
 
 def test_a_request_is_found_amid_a_long_story_which_is_still_marked(base):
@@ -57,6 +57,22 @@ def test_a_request_is_found_amid_a_long_story_which_is_still_marked(base):
 @pytest.mark.parametrize(("said", "calibrated"), [("Fan off", True), ("Lüfter aus", False), ("불 꺼 줘", False)])
 def test_short_foreign_text_is_not_calibrated(base, said, calibrated):
     assert {answer["x_calibrated"] for answer in base.ask(said, QUESTIONS).values()} == {calibrated}
+
+
+@pytest.mark.parametrize("form", [chat_state, router_state])
+@pytest.mark.parametrize(
+    ("turns", "calibrated"),
+    [
+        ([f"{REMINDER}\nFan off"], True),
+        ([f"{REMINDER}\nVentilator aus"], False),
+        (["Ventilator aus", REMINDER], False),
+        (["Please switch the fan on for me.", "A: For how long?", "10"], True),
+        (["Please switch the fan on for me.", "A: It is on.", "关掉"], False),
+    ],
+)
+def test_english_around_foreign_text_does_not_make_it_calibrated(base, form, turns, calibrated):
+    answers = base.ask(form([*map(event, turns)]), QUESTIONS)
+    assert {answer["x_calibrated"] for answer in answers.values()} == {calibrated}
 
 
 @pytest.mark.parametrize("form", [chat_state, router_state])
