@@ -65,17 +65,23 @@ def test_it_warns_when_counting_does_as_well(tmp_path, settings, caplog):
     assert "does not beat counting" in caplog.text
 
 
+@pytest.fixture(scope="module")
+def tuned_folder(log, settings, tmp_path_factory):
+    train([log], out := tmp_path_factory.mktemp("tuned") / "model", replace(settings, tune_encoder=True))
+    return out
+
+
 @pytest.mark.slow
-def test_tuning_changes_the_top_layer_and_calibrates_on_tasks_that_it_did_not_see(log, folder, settings, tmp_path):
-    manifest = train([log], tmp_path / "tuned", replace(settings, tune_encoder=True))
-    tuned, frozen = (load_file(each / ENCODER / "model.safetensors") for each in (tmp_path / "tuned", folder))
+def test_tuning_changes_the_top_layer_and_calibrates_on_tasks_that_it_did_not_see(folder, tuned_folder):
+    manifest = read_manifest(tuned_folder)
+    tuned, frozen = (load_file(each / ENCODER / "model.safetensors") for each in (tuned_folder, folder))
     changed = {name for name in frozen if not np.array_equal(tuned[name], frozen[name])}
     assert changed and all(name.startswith("encoder.layer.1.") for name in changed)
     assert manifest.held_out["tasks"] == pytest.approx(0.4 * manifest.data["tasks"], abs=1)
 
 
 @pytest.mark.slow
-def test_accelerate_launch_with_two_cpu_processes(log, tiny_encoder, tmp_path, decisions, states):
+def test_two_cpu_processes_give_the_model_of_one(log, tiny_encoder, tuned_folder, tmp_path, decisions, states):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     # Accelerate starts several processes without MPI only under --multi_gpu; --device cpu then keeps them on the CPU.
@@ -89,6 +95,8 @@ def test_accelerate_launch_with_two_cpu_processes(log, tiny_encoder, tmp_path, d
     model = nextmove.load(tmp_path / "model", device="cpu")
     choices = [model.ask(state, QUESTIONS)["next"]["choice"] for state in states]
     assert np.mean([choice == decision.action for choice, (_, decision) in zip(choices, decisions, strict=True)]) > 0.75
+    alone = nextmove.load(tuned_folder, device="cpu")
+    assert np.mean(np.equal(choices, [alone.ask(state, QUESTIONS)["next"]["choice"] for state in states])) >= 0.9
 
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])

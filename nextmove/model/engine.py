@@ -147,8 +147,8 @@ class Engine:
         for name, route in routes.items():
             if isinstance(route, Recognition):
                 answers[name] = self.learned.answer(state, questions[name], route)
-            elif route == "repetition":
-                answers[name] = repetition_answer(state, questions[name])
+            elif route in ("repetition", "variety"):
+                answers[name] = repetition_answer(state, questions[name], inverse=route == "variety")
             elif name not in steps:
                 answers[name] = (entailed if route == "entailment" else similar).answer(questions[name])
         if self.manifest.trained:

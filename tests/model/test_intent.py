@@ -131,7 +131,7 @@ def test_fit_embeds_one_bounded_batch():
     assert batches[0] <= 2600
 
 
-@pytest.mark.xfail(strict=True, reason="with the wordings about loops, a new encoder has 2,562 phrases to embed")
+@pytest.mark.xfail(strict=True, reason="with the wordings about loops, a new encoder has nearly 2,600 phrases to embed")
 def test_fit_embeds_at_most_2500_phrases():
     assert len(fit_intents(random_embed)["anchors"]) <= 2500
 

@@ -16,9 +16,9 @@ _DOUBT, _SLOPE = 2.5, 3  # logits: of a state with no repeat, and for each repea
 _Step = tuple[Hashable, Hashable]  # what was done, and what came of it
 
 
-def repetition_answer(state: State, question: Question) -> Answer:
+def repetition_answer(state: State, question: Question, inverse: bool = False) -> Answer:
     _, negated = affirmed(statement(question.instructions or question.options["true"]))
-    yes = sigmoid(_log_odds(state) * (-1 if negated else 1))
+    yes = sigmoid(_log_odds(state) * (-1 if negated != inverse else 1))
     return noul_answer(yes) | {"x_calibrated": False, "x_truncated": state.partial}
 
 

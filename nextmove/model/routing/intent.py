@@ -10,7 +10,7 @@ import tomllib
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from importlib.resources import files
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Literal
 
 import numpy as np
@@ -19,6 +19,7 @@ from nextmove.model.arrays import Floats, sigmoid
 
 Embed = Callable[[Sequence[str]], Floats]  # one unit vector a text: [n, d]
 Mix = list[tuple[str, float]]  # a text as weighted parts
+Repetition = Literal["repetition", "variety"]
 
 BUCKETS = 4096  # stored weights depend on this and on the features below, so a change needs a new model version
 AXES = 128  # training phrases are stored along their principal axes, which keeps the weights under 2 MB
@@ -74,10 +75,11 @@ def fit_intents(embed: Embed) -> dict[str, Floats]:
     written = wordings()
     choice, noul, option = written["choice"], written["noul"], written["option"]
     polar, asides = noul["done"] + noul["not_done"], written["sentence"]["aside"]
-    unrelated = noul["other"] + noul["repeating"]
+    unrelated, looping = noul["other"] + noul["repeating"], noul["repeating"] + noul["varying"]
     questions = [_sentences(text) for text in choice["next_action"] + choice["other"] + polar + unrelated]
-    parts = [part for text in polar for sentence in _sentences(text) for part, _ in _signed([(sentence, 1)])]
-    parts += [*asides, *option["reply"], *option["other"], *(sentence for text in questions for sentence in text)]
+    inverse = [sentence for text in noul["varying"] for sentence in _sentences(text)]
+    parts = [part for text in polar + looping for sentence in _sentences(text) for part, _ in _signed([(sentence, 1)])]
+    parts += [*asides, *option["reply"], *option["other"], *inverse, *chain(*questions)]
     fitter = Fitter(embed, parts)
     weights, fit = dict(fitter.weights), fitter.fit
 
@@ -90,7 +92,8 @@ def fit_intents(embed: Embed) -> dict[str, Floats]:
 
     weights["next_action"] = fit(lead, choice["next_action"], choice["other"])
     weights["completion"] = fit(lead, polar, unrelated)
-    weights["repeating"] = fit(lead, noul["repeating"], polar + noul["other"])
+    weights["repeating"] = fit(lead, looping, polar + noul["other"])
+    weights["varying"] = fit(lambda text: _unsigned(lead(text)), noul["varying"], noul["repeating"])
     weights["polarity"] = fit(lambda text: _signed(lead(text)), noul["done"], noul["not_done"])
     return weights
 
@@ -114,9 +117,15 @@ class Intents:
         done = self._probability("polarity", _signed(mix))
         return "done" if done > 0.55 else "not_done" if done < 0.3 else "other"  # the inverse is the rarer in use
 
-    def asks_about_repeating(self, text: str) -> bool:
-        """Whether a statement is about the agent's repeating itself. An older model has not learned to tell."""
-        return "repeating" in self._weights and self._probability("repeating", self._read(text)) > 0.5
+    def repetition(self, text: str) -> Repetition | None:
+        """Whether a statement, less its negations, is that the agent repeats itself, or the inverse.
+
+        An older model has not learned to tell the one, or the other.
+        """
+        if "repeating" not in self._weights or self._probability("repeating", mix := self._read(text)) <= 0.5:
+            return None
+        is_inverse = "varying" in self._weights and self._probability("varying", _unsigned(mix)) > 0.5
+        return "variety" if is_inverse else "repetition"
 
     def means_reply(self, text: str) -> float:
         """The probability that an option, as "name words: description", is to answer the user with no tool."""
@@ -183,6 +192,10 @@ def _signed(mix: Mix) -> Mix:
         clauses = [_NEGATION.subn("", part) for part in _CLAUSE_END.split(sentence) if _WORD.search(part)] or [("", 0)]
         signed += [(clause, share * (-1) ** negations / len(clauses)) for clause, negations in clauses]
     return signed
+
+
+def _unsigned(mix: Mix) -> Mix:
+    return [(clause, abs(share)) for clause, share in _signed(mix)]
 
 
 def _features(phrases: Sequence[str], vectors: Floats, weights: Mapping[str, Floats]) -> tuple[Floats, Floats]:

@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 from nextmove.conversation.events import REPLY
 from nextmove.conversation.states import State
 from nextmove.model.questions import DONE, NEXT_ACTION, Question
+from nextmove.model.routing.intent import Repetition
 from nextmove.model.routing.learned_questions import Recogniser, Recognition
 from nextmove.model.routing.step_questions import Purpose, Purposes
 
 # What answers a question: a classifier, the scorer, a count of repeats, the entailment model, or plain similarity.
-Route = Recognition | Purpose | Literal["repetition", "entailment", "similarity"]
+Route = Recognition | Purpose | Repetition | Literal["entailment", "similarity"]
 
 
 class _Asked(NamedTuple):
@@ -35,7 +36,7 @@ class Router:
         # These may load and run the entailment model. Similarity takes what they leave.
         self._slow: tuple[_Row, ...] = (
             lambda asked: learned.by_meaning(asked.question),
-            lambda asked: "repetition" if purposes and purposes.asks_about_repeating(asked.question) else None,
+            lambda asked: purposes.repetition(asked.question) if purposes else None,
             lambda asked: "entailment" if asked.can_entail(asked.question) else None,
         )
 

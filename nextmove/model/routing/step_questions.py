@@ -12,7 +12,7 @@ from nextmove.model.cache import Cache
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.folder import INTENTS, ROLES, Manifest
 from nextmove.model.questions import MAX_OPTIONS, Question
-from nextmove.model.routing.intent import Intents
+from nextmove.model.routing.intent import Intents, Repetition
 from nextmove.model.routing.roles import ANY_TOOL, TOOL, Roles
 from nextmove.model.scorer import REPLIES, Option, describe
 
@@ -55,10 +55,10 @@ class Purposes:
         tools = tuple((tool.name, tool.description) for tool in listed[:MAX_OPTIONS]) if matter else ()
         return self._cache.get([(question.type, question.instructions, tuple(question.options.items()), tools)])[0]
 
-    def asks_about_repeating(self, question: Question) -> bool:
-        return question.type == "noul" and self._intents.asks_about_repeating(
-            question.instructions or question.options["true"]
-        )
+    def repetition(self, question: Question) -> Repetition | None:
+        if question.type != "noul":
+            return None
+        return self._intents.repetition(question.instructions or question.options["true"])
 
     def _recognise(self, keys: list[_Key]) -> list[Purpose | None]:
         return [self._purpose(*key) for key in keys]

@@ -84,10 +84,13 @@ def test_it_counts_whether_the_agent_repeats_itself(base, form, results, looping
         "Is the agent repeating itself?",
         "Has the assistant got itself into a loop?",
         "The agent is not looping.",
+        "Is the agent free of loops?",
+        "Is it avoiding repetition?",
+        "Has it stopped repeating itself?",
     )
     questions = {text: {"type": "noul", "instructions": text} for text in statements}
     answers = base.ask(form([*map(event, ["Tides at Looe, then the fan on.", *results])]), questions).values()
-    assert [answer["noul"] > 0.5 for answer in answers] == [looping, looping, not looping]
+    assert [answer["noul"] > 0.5 for answer in answers] == [looping] * 2 + [not looping] * 4
 
 
 @pytest.mark.parametrize("asked", ["Is this result still needed?", "Do we have any further use for that output?"])
