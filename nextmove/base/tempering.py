@@ -22,8 +22,10 @@ _PENALTY = 1e-3
 _FEWEST = 16  # cases of a kind, for a source to have a say on it
 _TRIAGE_STRENGTH = 0.05
 # Plain matches carry over to a new catalog better than the head's verdict alone. More facts did no better.
-_TRIAGE_FACTS = ("least near", "mean near", "needs nothing", "has schema", "options")
-_TRIAGE_FACTS += ("top blend", "top cosine", "top explained", "top found", "top own words in request")
+_TRIAGE_FACTS = (
+    *("least near", "mean near", "needs nothing", "has schema", "options"),
+    *("top blend", "top cosine", "top explained", "top found", "top own words in request"),
+)
 
 
 class LeftOut(NamedTuple):

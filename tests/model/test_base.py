@@ -219,6 +219,15 @@ def test_the_multilingual_one_reads_portuguese_about_english_tools(private_cache
         assert (answer["choice"], answer["x_calibrated"]) == (action, True)
 
 
+@pytest.mark.slow
+def test_the_multilingual_one_ranks_bare_names_by_their_meaning_in_any_order(private_cache):
+    model, names = nextmove.load(device="cpu", multilingual=True), ["water_plants", "lock_door", "feed_cat", "pay_rent"]
+    for said, action in [("Regue as plantas", "water_plants"), ("Tranque a porta", "lock_door")]:
+        forward, backward = (choose(model, said, dict.fromkeys(each)) for each in (names, names[::-1]))
+        assert forward["choice"] == action
+        assert forward["probabilities"] == pytest.approx(backward["probabilities"], abs=2e-4)
+
+
 def test_multilingual_goes_with_no_model(folder):
     with pytest.raises(nextmove.NextmoveError, match="has its own encoder"):
         chosen_folder(folder, multilingual=True)

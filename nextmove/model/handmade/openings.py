@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextmove.model.arrays import Floats
 from nextmove.model.handmade.columns import IS_OPENING, IS_REPLY, SCORE_COLUMNS
@@ -35,10 +36,13 @@ def evidence(state_facts: Floats, pair_facts: Floats, choice: Floats) -> Floats 
 
 
 def reranked(state_facts: Floats, pair_facts: Floats, choice: Floats, weights: Floats) -> Floats:
-    """The tools share anew the probability that they had together."""
-    if (seen := evidence(state_facts, pair_facts, choice)) is None:
-        return choice
-    tools, ranks, choice = pair_facts[:, IS_REPLY] == 0, seen @ weights, choice.copy()
+    seen = evidence(state_facts, pair_facts, choice)
+    return choice if seen is None else shared_anew(choice, pair_facts[:, IS_REPLY] == 0, seen @ weights)
+
+
+def shared_anew(choice: Floats, tools: NDArray[np.bool_], ranks: Floats) -> Floats:
+    """The tools share by these logits the probability that they had together."""
+    choice = choice.copy()
     choice[tools] = ranks - np.logaddexp.reduce(ranks) + np.logaddexp.reduce(choice[tools])
     return choice
 

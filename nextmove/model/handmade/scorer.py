@@ -8,7 +8,7 @@ from safetensors.numpy import load_file
 from nextmove.conversation.events import Event
 from nextmove.model.encoder.encoder import Encoder
 from nextmove.model.folder import HEAD, Manifest
-from nextmove.model.handmade.features import Featurizer, HandmadeMemory
+from nextmove.model.handmade.features import Features, Featurizer, HandmadeMemory
 from nextmove.model.handmade.head import Head
 from nextmove.model.handmade.openings import RANKERS, second_look
 from nextmove.model.handmade.word_lists import ListedJudgments
@@ -32,6 +32,8 @@ class HandmadeScorer:
         return self._featurizer.advance(memory, events)
 
     def score(self, memory: HandmadeMemory, offer: Offer) -> Logits:
-        features = self._featurizer.features(memory, offer)
+        return self._logits(self._featurizer.features(memory, offer), offer)
+
+    def _logits(self, features: Features, offer: Offer) -> Logits:
         logits = self._head(features)
         return second_look(logits, features, offer.replies, self._rankers) if self._rankers else logits

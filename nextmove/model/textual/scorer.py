@@ -8,23 +8,35 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from nextmove.conversation.events import Event
-from nextmove.model.encoder.encoder import Encoder
+from nextmove.model.encoder.encoder import MULTILINGUAL_ENCODER, Encoder
 from nextmove.model.folder import JUDGMENTS, STACK, Manifest
+from nextmove.model.handmade.features import Features
 from nextmove.model.handmade.scorer import HandmadeScorer
 from nextmove.model.scorer import Logits, Offer, Scorer, options_of
 from nextmove.model.textual.cues import Recent
 from nextmove.model.textual.features import TextualFeaturizer
 from nextmove.model.textual.judgments import LearnedJudgments
+from nextmove.model.textual.names import has_only_names, ranked_by_name
 from nextmove.model.textual.stack import Stack
 
 GENERATION = 2
 
 
 class TextualScorer(HandmadeScorer):
+    def __init__(self, folder: Path, manifest: Manifest, encoder: Encoder, member: int | None = None) -> None:
+        super().__init__(folder, manifest, encoder, member)
+        self._encoder, self._is_multilingual = encoder, manifest.is_base and manifest.encoder == MULTILINGUAL_ENCODER
+
     @staticmethod
     def featurizer(folder: Path, manifest: Manifest, encoder: Encoder) -> TextualFeaturizer:
         judgments = LearnedJudgments(load_file(folder / JUDGMENTS)) if manifest.general else None
         return TextualFeaturizer(encoder, manifest.tools, judgments)
+
+    def _logits(self, features: Features, offer: Offer) -> Logits:
+        logits = super()._logits(features, offer)
+        if not (self._is_multilingual and has_only_names(features, offer)):
+            return logits
+        return logits._replace(choice=ranked_by_name(logits.choice, features, offer, self._encoder))
 
 
 def head_scorer(manifest: Manifest) -> type[HandmadeScorer]:
