@@ -44,7 +44,7 @@ class Veto:
         kept = [_kept(odds) for odds in self._reader.meaning(recent.turn(offer.ordered), tools).ruled_out]
         if min(kept) == 1:
             return choice
-        shares = np.full(len(choice), max(kept))
+        shares = np.full(len(choice), max(kept), float)
         shares[places] = kept
         shares[is_exempt] = 1
         after = before * shares + np.equal(names, REPLY) * (before @ (1 - shares))

@@ -15,11 +15,11 @@ SURE = Logits(np.array([20, 0, 1], np.float32), 4.0)
 
 
 class Judged:
-    def __init__(self, ruled_out=(), failure=-9):
-        self._ruled_out, self.failure = ruled_out, lambda _: failure
+    def __init__(self, ruled_out=(), failure=-9, odds=9):
+        self._ruled_out, self.failure, self._odds = ruled_out, lambda _: failure, odds
 
     def meaning(self, turn, tools):
-        return Meaning(None, None, np.array([9 if name in self._ruled_out else -3 for name, _ in tools]))
+        return Meaning(None, None, np.array([self._odds if name in self._ruled_out else -3 for name, _ in tools]))
 
 
 def vetoed(reader, logits=SURE, options=OPTIONS, exempt=(), result=None):
@@ -34,6 +34,11 @@ def test_an_ordinary_turn_keeps_the_heads_answer_exactly():
 def test_however_sure_the_head_is_its_probability_goes_to_replying():
     before, after = (softmax(each.choice / 2) for each in (SURE, vetoed(Judged({"refund"}))))
     assert after[1] > 0.999 and after[2] == pytest.approx(before[2], rel=1e-3)
+
+
+@pytest.mark.parametrize(("odds", "kept"), [(-1.5, 0.954), (0, 0.5), (1.5, 0.046)])
+def test_a_doubt_takes_only_its_share(odds, kept):
+    assert softmax(vetoed(Judged({"refund"}, odds=odds)).choice / 2)[0] == pytest.approx(kept, abs=1e-3)
 
 
 def test_an_exempt_tool_keeps_its_probability():
