@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
-from nextmove.bench.paper.lab import B0, PLAIN_R1, Condition, Lab
+from nextmove.bench.paper.lab import B0, Condition, Lab
 from nextmove.bench.paper.outcomes import Outcome
 from nextmove.bench.paper.plan import TAUS
 from nextmove.bench.paper.report import PUBLISHED, Column, Findings, Row, Table, stand_in_note
 from nextmove.bench.paper.statistics import mcnemar, mean, ratio, ratio_interval
 from nextmove.bench.world.situation import ErrorKind
 
-_GATED = (*(Condition("R1", tau) for tau in TAUS), PLAIN_R1)
+_GATED = [Condition("R1", tau, second_opinion=checked) for checked in (True, False) for tau in TAUS]
 CONDITIONS = (B0, Condition("B1"), Condition("B3"), *_GATED)
 
 _REFLEX_SIM = {
