@@ -20,6 +20,7 @@ TRIAGE = REPLIES[1:]
 _FAR = 5  # logits
 # Of a correction is made after a call, or among tools alone. On left-out logs the whole of it does harm there.
 _PART = 0.4
+_HASTE = 0.75  # logits off replying after a call: on catalogs that it has not seen, the head stops too early
 
 
 class Evidence(NamedTuple):
@@ -72,6 +73,7 @@ class Blend:
         of_listed = of_listed * (1 if offer.replies and recent.result is None else _PART)
         of_all = np.full_like(logits.choice, of_listed[1:].min(initial=of_listed.max()))  # none overtakes the shortlist
         of_all[places] = of_listed
+        of_all[0] -= _HASTE * (recent.result is not None and not recent.after_reply)
         finished = after_failure(self._reader, recent, logits.done + float(done))
         return Logits(logits.choice + of_all, finished, logits.reply + reply, logits.truncated)
 
