@@ -202,7 +202,7 @@ def test_a_goal_lowers_the_bill_of_new_tasks_with_reads_alone(thrifty, tmp_path)
 
 def test_a_remote_gate_follows_the_goal(thrifty, states):
     def calls(gate):
-        return [(it.tool, it.arguments) if type(it) is Call else type(it) for it in map(gate.decide, states[:30])]
+        return [(it.tool, it.arguments) if type(it) is Call else type(it) for it in map(gate.decide, states)]
 
     with running_server(thrifty) as server:
         remote = calls(Gate(server.url, LISTED, timeout=60))

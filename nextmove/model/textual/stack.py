@@ -14,6 +14,7 @@ from nextmove.model.textual.cues import ORDER, Cues, weighted
 METHODS = ("head", "tfidf", "counts", "neighbours")
 
 _NEIGHBOURS, _SHARPNESS = 20, 10
+_FEW_STRANGERS = 16
 _SAME_STEPS = np.array([0.1, 0.1, 0.3], np.float32)  # nearness for sharing the last three steps, two, and one
 _FLOORS = np.array([[1e-6], [1e-3], [0.02]], np.float32)  # no simple method alone can rule an option out
 
@@ -101,7 +102,8 @@ class Stack:
         """The head's logits, weighed with the simple methods. `actions` is negative for a stranger."""
         known, form = self._votes.known(actions), int(cues.ordered)
         votes = self._votes(cues, actions[known])
-        return stacked(head, known, votes, self._weights.scales[form], self._weights.shares[form])
+        logits = stacked(head, known, votes, self._weights.scales[form], self._weights.shares[form])
+        return logits - _crowding(actions < 0)
 
 
 def stacked(head: Floats, known: Ints, votes: Floats, scale: float, shares: Floats) -> Floats:
@@ -111,6 +113,13 @@ def stacked(head: Floats, known: Ints, votes: Floats, scale: float, shares: Floa
         mixed = shares[0] * logits[known] + shares[1:] @ votes
         logits[known] = mixed - np.logaddexp.reduce(mixed) + np.logaddexp.reduce(logits[known])
     return logits
+
+
+def _crowding(is_stranger: Array) -> Floats:
+    """Few tasks teach too little of strangers, and a crowd of them would drain the known tools by its number alone."""
+    known = (~is_stranger).sum()
+    excess = is_stranger.sum() / max(known, _FEW_STRANGERS) if known > 1 else 1
+    return np.asarray(is_stranger * np.log(max(excess, 1)) / 2, np.float32)
 
 
 def _chosen(member: int | None) -> slice:

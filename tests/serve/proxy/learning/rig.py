@@ -94,7 +94,7 @@ class Rig:
         reply = self.send(body, lambda body: CHAT.written(body, message, usage), **how)
         return [*messages, CHAT.turn(reply).message]
 
-    def feed(self, episodes, model="gpt-4.1", named=False):
+    def feed(self, episodes, model="gpt-4.1", named=False, needless_tokens=20):
         """Gives `play`'s counts."""
         counts = Counter()
         for episode in episodes:
@@ -103,7 +103,7 @@ class Rig:
             def send(body, headers=headers):
                 return self.send(body | {"model": model}, self._llm.answer, headers)
 
-            counts += play(episode, self._llm, send, {"": 20})
+            counts += play(episode, self._llm, send, {"": needless_tokens})
         return counts
 
     def settle(self):

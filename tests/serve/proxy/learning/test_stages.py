@@ -187,7 +187,8 @@ def test_a_learned_model_is_tried_as_it_answers_with_no_write(start, folder, tra
     writing = gated_copy(folder, tmp_path / "writing", write_risk=0.5)
     rig = start(writing, allow_writes=True)
     rig.feed(traffic[:24])
-    assert rig.settle()["audits"]["calls"] == rig.feed(traffic[18:24])["calls"] > 0
+    # A trial shows the model an empty result for a needless read, so the same calls follow only from the same here.
+    assert rig.settle()["audits"]["calls"] == rig.feed(traffic[18:24], needless_tokens=0)["calls"] > 0
 
 
 @pytest.mark.parametrize("audit_rate", [0, 1])
