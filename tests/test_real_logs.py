@@ -6,11 +6,13 @@ from collections import defaultdict
 import pytest
 
 import nextmove
-from nextmove.conversation.events import REPLY
-from nextmove.conversation.states import chat_state
+from nextmove.conversation.events import REPLY, Event
+from nextmove.conversation.states import State, chat_state
 from nextmove.data.files.containers import read_records
 from nextmove.data.logs import iter_episodes
 from nextmove.data.tool_files import read_tools
+from nextmove.gate.local import Local
+from nextmove.model.engine import open_engine
 from nextmove.model.questions import agent_questions
 from nextmove.training.distractors import strangers
 from tests.conftest import run_command
@@ -66,6 +68,16 @@ def test_a_tool_that_training_never_saw_can_be_chosen(model, options, name):
     assert name not in {each.tool.name for each in strangers()}
     offered = options | {tool: description for tool, (description, _) in UNSEEN.items()}
     assert model.ask(UNSEEN[name][1], agent_questions(offered))["next"]["choice"] == name
+
+
+def test_the_engine_for_reads_differs_only_after_a_refusal(airline, trajectories):
+    whole, tools = open_engine(airline, "cpu"), read_tools(trajectories / "airline/tools.json")
+    said = ["Cancel reservation ZFA04Y. I am sofia_kim_7287.", "Shall I cancel ZFA04Y?", "No, leave it as it is."]
+    events, backends = tuple(map(Event, ("user", "reply", "user"), said)), [Local(whole), Local(whole.for_reads())]
+    heeding, plain = (backend(State(events[:1]), tools).probabilities for backend in backends)
+    assert heeding["get_reservation_details"] == pytest.approx(plain["get_reservation_details"], abs=1e-5)
+    heeding, plain = (backend(State(events), tools).probabilities for backend in backends)
+    assert heeding["cancel_reservation"] < plain["cancel_reservation"] / 2
 
 
 def test_unrelated_options_hardly_change_the_choice(model, options, trajectories):

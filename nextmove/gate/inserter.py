@@ -40,13 +40,16 @@ class Inserter:
         allow_writes: bool = False,
         tau: float | None = None,
     ) -> None:
-        self._given, self._decider = Given(tools), Decider(open_backend(model), overrides=Overrides(tau))
-        self._known, gate = self._decider.backend.known, self._decider.backend.gate
+        self._given, backend = Given(tools), open_backend(model)
+        self._known, gate = backend.known, backend.gate
         self._writes = allow_writes and gate.get("write_risk") is not None
+        if isinstance(backend, Local) and not self._writes:
+            backend = Local(backend.engine.for_reads())
+        self._decider = Decider(backend, overrides=Overrides(tau))
         if allow_writes and not self._writes:
             logger.warning("The model was not given a --write-risk, so it makes no writes.")
         self._is_idle = self._decider.policy(gate, {}).idle
-        self._has_tau, self._encoder = tau is not None, _readers_encoder(self._decider.backend)
+        self._has_tau, self._encoder = tau is not None, _readers_encoder(backend)
         fits(Tool(REPLY), {})  # so that the first request waits neither for the validator to be imported
         if self._known:  # nor for the tools to be encoded
             self._decider.decide(State((Event("user", "Hello."),)), self._known.values())
@@ -133,10 +136,8 @@ def _as_known(tools: Sequence[Tool], known: Mapping[str, Tool], given: Given) ->
 
 
 def _readers_encoder(backend: Backend) -> Encoder | None:
-    """Only the reader encodes replies, and a trained model asks it only about writes."""
-    if not isinstance(backend, Local) or READER not in backend.engine.manifest.files:
-        return None
-    return None if backend.known and all(tool.read_only for tool in backend.known.values()) else backend.engine.encoder
+    """Only the reader encodes replies."""
+    return backend.engine.encoder if isinstance(backend, Local) and READER in backend.engine.manifest.files else None
 
 
 def _own_names(sent: Sequence[str], known: Collection[str]) -> dict[str, str]:

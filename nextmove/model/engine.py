@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -130,6 +131,13 @@ class Engine:
     def of_member(self, member: int | None) -> "Engine":
         """The same model and encoder, with one fold's member alone, to ask about the tasks that it has not seen."""
         return Engine(self.folder, self.manifest, self.encoder, self._judges, member)
+
+    def for_reads(self) -> "Engine":
+        """A trained model without its reader, which doubles the encoding, and acts only on writes and `done`."""
+        if self.manifest.is_base or READER not in self.manifest.files:
+            return self
+        files = {name: checksum for name, checksum in self.manifest.files.items() if name != READER}
+        return Engine(self.folder, replace(self.manifest, files=files), self.encoder, self._judges, None)
 
     def answer(self, state: State, questions: dict[str, Question]) -> dict[str, Answer]:
         return self.answer_and_forecast(state, questions)[0]
