@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from nextmove.model.arrays import Floats
+from nextmove.model.arrays import Floats, Ints
 from nextmove.model.handmade.columns import IS_OPENING, IS_REPLY, SCORE_COLUMNS
 from nextmove.model.handmade.features import Features
 from nextmove.model.scorer import Logits
@@ -40,7 +40,7 @@ def reranked(state_facts: Floats, pair_facts: Floats, choice: Floats, weights: F
     return choice if seen is None else shared_anew(choice, pair_facts[:, IS_REPLY] == 0, seen @ weights)
 
 
-def shared_anew(choice: Floats, tools: NDArray[np.bool_], ranks: Floats) -> Floats:
+def shared_anew(choice: Floats, tools: NDArray[np.bool_] | Ints, ranks: Floats) -> Floats:
     """The tools share by these logits the probability that they had together."""
     choice = choice.copy()
     choice[tools] = ranks - np.logaddexp.reduce(ranks) + np.logaddexp.reduce(choice[tools])

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextmove.model.arrays import Floats, Ints, unit
+from nextmove.model.handmade.openings import shared_anew
 from nextmove.model.textual.cues import ORDER, Cues, weighted
 
 METHODS = ("head", "tfidf", "counts", "neighbours")
@@ -109,10 +110,9 @@ class Stack:
 def stacked(head: Floats, known: Ints, votes: Floats, scale: float, shares: Floats) -> Floats:
     """The known options share anew the probability that the head gave them together."""
     logits = (head * scale).astype(np.float32)
-    if len(known):
-        mixed = shares[0] * logits[known] + shares[1:] @ votes
-        logits[known] = mixed - np.logaddexp.reduce(mixed) + np.logaddexp.reduce(logits[known])
-    return logits
+    if not len(known):
+        return logits
+    return shared_anew(logits, known, shares[0] * logits[known] + shares[1:] @ votes)
 
 
 def _crowding(is_stranger: Array) -> Floats:
